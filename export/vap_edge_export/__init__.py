@@ -1,0 +1,1 @@
+"""Imports, trains, quantizes and exports models to bundles."""

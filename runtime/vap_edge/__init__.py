@@ -1,0 +1,1 @@
+"""Turn-taking for robots and kiosks."""
