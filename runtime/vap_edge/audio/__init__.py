@@ -1,0 +1,1 @@
+"""Audio on its way to the model: devices, files, channels and rates."""
