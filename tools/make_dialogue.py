@@ -1,6 +1,6 @@
 """Synthesize the bundled kiosk dialogue and its timings: `python tools/make_dialogue.py`.
 
-Needs the `train` extra. Piper's voices are fetched from the hub, and say each line a little differently each time.
+Needs the `train` extra. Piper's voices come from the hub, and never say a line the same way twice.
 """
 
 import json
@@ -44,7 +44,8 @@ SCRIPT = [
 
 def load_voice(name: str) -> PiperVoice:
     model = f"en/en_US/{name}/medium/en_US-{name}-medium.onnx"
-    return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", model + end) for end in ("", ".json")))
+    weights, config = (hf_hub_download("rhasspy/piper-voices", model + end) for end in ("", ".json"))
+    return PiperVoice.load(weights, config)
 
 
 def say(voice: PiperVoice, text: str) -> Samples:

@@ -1,1 +1,32 @@
 """Turn-taking for robots and kiosks."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vap_edge.config import Config, load_config
+    from vap_edge.errors import VapEdgeError
+    from vap_edge.ipc.client import Client, subscribe
+    from vap_edge.pipeline import Pipeline
+
+__all__ = ["Client", "Config", "Pipeline", "VapEdgeError", "load_config", "subscribe"]
+
+# Imported on first use: a socket client, or `--help`, should not wait for NumPy.
+_HOMES = {
+    "Client": "ipc.client",
+    "Config": "config",
+    "Pipeline": "pipeline",
+    "VapEdgeError": "errors",
+    "load_config": "config",
+    "subscribe": "ipc.client",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -14,7 +14,7 @@ MAX_RATE = 384_000
 MAX_CHANNELS = 64
 # Float audio may overshoot full scale, but 24 dB over it means integers that were never scaled.
 MAX_MAGNITUDE = 16.0
-_INT16_STEP = np.float32(1 / 32768)
+INT16_STEP = np.float32(1 / 32768)
 
 
 def check_rate(sample_rate: int) -> int:
@@ -55,7 +55,7 @@ def as_float(samples: NDArray[Any], channels: int) -> Samples:
         check_values(samples)
         return samples
     if samples.dtype == np.int16:
-        return samples * _INT16_STEP
+        return samples * INT16_STEP
     if samples.dtype == np.float64:
         check_values(samples)
         return samples.astype(np.float32)

@@ -1,0 +1,1 @@
+"""How fast the runtime is, and how much memory it takes."""

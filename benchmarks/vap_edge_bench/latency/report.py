@@ -1,0 +1,82 @@
+"""The latency figures, and their table. `--json` prints these structs as they are."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+
+class Spread(msgspec.Struct, frozen=True):
+    p50_ms: float
+    p99_ms: float
+    worst_ms: float
+
+    @classmethod
+    def of(cls, seconds: Sequence[float]) -> "Spread":
+        return cls(*(1000 * np.percentile(seconds, (50, 99, 100))).round(4).tolist())
+
+
+class Steps(msgspec.Struct, frozen=True, kw_only=True):
+    """A step is all the work of one hop: resampling, the model and the decisions."""
+
+    hops: int
+    step: Spread
+    real_time_factor: float
+    """Time spent working, over the length of the audio."""
+    missed_deadlines: int
+    """Hops that were finished more than a hop after their audio was complete."""
+
+
+class Live(msgspec.Struct, frozen=True, kw_only=True):
+    """The real service, in a fresh process."""
+
+    start_up_s: float
+    """From starting the process to its `hello`."""
+    capture_to_client: Spread
+    cpu_percent: float
+    """Of one core, all threads together, with one client that takes every frame."""
+    peak_memory_mb: float
+
+
+class Report(msgspec.Struct, frozen=True, kw_only=True):
+    model: str
+    backend: str
+    precision: str
+    threads: int
+    hop_s: float
+    sample_rate: int
+    channels: int
+    machine: str
+    back_to_back: Steps
+    paced: Steps
+    service: Live
+
+
+def _row(name: str, spread: Spread) -> str:
+    return f"{name:<24}{spread.p50_ms:>9.3f}{spread.p99_ms:>9.3f}{spread.worst_ms:>10.3f}"
+
+
+def _steps_row(name: str, steps: Steps) -> str:
+    missed = f"{steps.missed_deadlines} of {steps.hops}"
+    return f"{_row(name, steps.step)}{steps.real_time_factor:>18.4f}{missed:>18}"
+
+
+def table(report: Report) -> str:
+    service = report.service
+    return "\n".join(
+        [
+            f"{report.model} ({report.precision}) on {report.backend}, {report.threads} thread(s), "
+            f"{1000 * report.hop_s:g} ms hop; {report.channels} channel(s) at {report.sample_rate} Hz",
+            report.machine,
+            "",
+            f"{'':<24}{'p50 ms':>9}{'p99 ms':>9}{'worst ms':>10}"
+            f"{'real-time factor':>18}{'missed deadlines':>18}",
+            _steps_row("step, back to back", report.back_to_back),
+            _steps_row("step, real-time pace", report.paced),
+            _row("capture to client", service.capture_to_client),
+            "",
+            f"{'start-up':<24}{service.start_up_s:>9.2f} s",
+            f"{'peak memory':<24}{service.peak_memory_mb:>9.1f} MB",
+            f"{'service CPU':<24}{service.cpu_percent:>9.2f} % of one core",
+        ]
+    )

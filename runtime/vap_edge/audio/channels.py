@@ -1,0 +1,32 @@
+"""Which channel of a stream is whose."""
+
+from typing import NamedTuple
+
+from vap_edge.config import AudioConfig
+from vap_edge.errors import InputError
+
+
+class ChannelMap(NamedTuple):
+    user: int
+    agent: int | None
+    """None where the agent's audio is absent."""
+
+
+def map_channels(config: AudioConfig, channels: int) -> ChannelMap:
+    """One channel is the user, and two are [user, agent], unless the config says otherwise."""
+    if channels > 2 and config.user_channel is None and config.agent_channel == "auto":
+        raise InputError(
+            f"the audio has {channels} channels: say which is whose with audio.user_channel "
+            "and audio.agent_channel in the config"
+        )
+    user = config.user_channel or 0
+    agent = None if isinstance(config.agent_channel, str) else config.agent_channel
+    if config.agent_channel == "auto" and channels == 2:
+        agent = 1 - user
+    for key, channel in (("user_channel", user), ("agent_channel", agent)):
+        if channel is not None and channel >= channels:
+            raise InputError(
+                f"audio.{key} is {channel}, but the audio has {channels} channel(s), counted from 0: "
+                "change it in the config"
+            )
+    return ChannelMap(user, agent)

@@ -1,0 +1,111 @@
+"""The fixed buffer between the capture thread and the inference thread."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from vap_edge.audio.samples import Samples
+
+
+class Problem(NamedTuple):
+    code: str
+    detail: str
+
+
+class Audio(NamedTuple):
+    samples: Samples
+    """[n, channels], valid until the next `read`."""
+    captured: float
+    """The monotonic time of the last of them."""
+
+
+class Loss(NamedTuple):
+    seconds: float
+    problem: Problem | None
+    """Why, if the source has failed and not merely been outrun."""
+
+
+class Ring:
+    """One writer and one reader. Audio is dropped for all channels at once, and never unreported."""
+
+    def __init__(self, sample_rate: int, channels: int, capacity_s: float) -> None:
+        self._rate = sample_rate
+        self._data = np.zeros((round(capacity_s * sample_rate), channels), np.float32)
+        self._out = np.zeros_like(self._data)
+        self._changed = threading.Condition()
+        self._written = self._read = self._wanted = 0
+        self._captured = 0.0
+        self._loss: Loss | None = None
+        self._woken = self._closed = False
+
+    def _room(self) -> int:
+        return len(self._data) - (self._written - self._read)
+
+    def write(self, samples: Samples, captured: float, *, wait: bool = False) -> None:
+        """Add [n, channels] samples, the last of which was captured at that monotonic time.
+
+        If they don't fit, the whole backlog goes, since decisions about it would come too late to use.
+        A source that can `wait`, as a file can, waits for room instead.
+        """
+        capacity = len(self._data)
+        with self._changed:
+            while wait and self._room() < len(samples) and not self._closed:
+                self._changed.wait()
+            if self._room() < len(samples):
+                self.lose(max(len(samples) - capacity, 0) / self._rate)
+                samples = samples[-capacity:]
+            start = self._written % capacity
+            head = min(len(samples), capacity - start)
+            self._data[start : start + head] = samples[:head]
+            if head < len(samples):
+                self._data[: len(samples) - head] = samples[head:]
+            self._written += len(samples)
+            self._captured = captured
+            if self._written - self._read >= self._wanted:
+                self._changed.notify()
+
+    def lose(self, seconds: float, problem: Problem | None = None) -> None:
+        """Mark a break in the audio. What is still unread from before it is lost too."""
+        with self._changed:
+            earlier = self._loss or Loss(0.0, None)
+            unread_s = (self._written - self._read) / self._rate
+            self._loss = Loss(earlier.seconds + unread_s + seconds, earlier.problem or problem)
+            self._read = self._written
+            self._changed.notify()
+
+    def read(self, count: int) -> Audio | Loss | None:
+        """Wait for exactly `count` samples, or a loss. None if woken first; EOFError at the end."""
+        with self._changed:
+            self._wanted = count
+            while not self._loss and self._written - self._read < count:
+                if self._closed:
+                    raise EOFError
+                if self._woken:
+                    break
+                self._changed.wait()
+            self._woken = False
+            if self._loss:
+                loss, self._loss = self._loss, None
+                return loss
+            if self._written - self._read < count:
+                return None
+            start = self._read % len(self._data)
+            head = min(count, len(self._data) - start)
+            self._out[:head] = self._data[start : start + head]
+            if head < count:
+                self._out[head:count] = self._data[: count - head]
+            self._read += count
+            self._changed.notify()
+            return Audio(self._out[:count], self._captured - (self._written - self._read) / self._rate)
+
+    def wake(self) -> None:
+        """Interrupt the reader, which has something else to do."""
+        with self._changed:
+            self._woken = True
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()

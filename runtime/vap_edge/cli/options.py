@@ -1,0 +1,41 @@
+"""Options that several commands share."""
+
+import argparse
+import os
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from vap_edge.config import Config
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+_MODEL_OPTIONS = ("config", "model", "backend")
+
+
+def keep_numpy_to_one_thread() -> None:
+    """Call before NumPy loads, or its BLAS starts a thread for each core, which we would never use."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", metavar="FILE", help="a TOML config; options take precedence over it")
+    parser.add_argument("--model", metavar="M", help="a bundle's folder or installed name (default: lite)")
+    parser.add_argument("--backend", choices=("onnxruntime", "tensorrt"), help="default: onnxruntime")
+
+
+def add_frames_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--frames", action="store_true", help="print each hop's probabilities too")
+
+
+def forwarded(args: argparse.Namespace) -> list[str]:
+    """The model options that were given, for a child process."""
+    return [f"--{name}={value}" for name in _MODEL_OPTIONS if (value := getattr(args, name)) is not None]
+
+
+def config_from(args: argparse.Namespace, more: dict[str, object] | None = None) -> "Config":
+    """The config file, overridden by the model options and by `more`, whose keys are dotted."""
+    from vap_edge.config import load_config, overridden
+
+    return overridden(
+        load_config(args.config), {"model": args.model, "backend": args.backend, **(more or {})}
+    )

@@ -1,0 +1,103 @@
+"""The TOML config. docs/configuration.md describes each key."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import tomli
+
+from vap_edge.audio.formats import FormatName
+from vap_edge.audio.samples import MAX_CHANNELS, MAX_RATE, MIN_RATE
+from vap_edge.backends import BackendName
+from vap_edge.decisions.settings import DecisionSettings
+from vap_edge.errors import InputError
+from vap_edge.validation import convert
+
+MAX_CONFIG_BYTES = 1 << 20
+
+Channel = Annotated[int, msgspec.Meta(ge=0, lt=MAX_CHANNELS)]
+Text = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")]
+
+
+class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class AudioConfig(_Table, frozen=True, kw_only=True):
+    device: Text = "default"
+    sample_rate: Annotated[int, msgspec.Meta(ge=MIN_RATE, le=MAX_RATE)] = 48_000
+    format: FormatName = "S16_LE"
+    channels: Annotated[int, msgspec.Meta(ge=1, le=MAX_CHANNELS)] | None = None
+    user_channel: Channel | None = None
+    agent_channel: Channel | Literal["auto", "none"] = "auto"
+
+    def __post_init__(self) -> None:
+        if (self.user_channel or 0) == self.agent_channel:
+            raise InputError("the user and the agent are on the same channel; set user_channel to another")
+
+
+class SocketConfig(_Table, frozen=True, kw_only=True):
+    path: Text | None = None
+
+
+class Config(_Table, frozen=True, kw_only=True):
+    model: Text = "lite"
+    backend: BackendName = "onnxruntime"
+    threads: Annotated[int, msgspec.Meta(ge=1, le=64)] = 1
+    audio: AudioConfig = AudioConfig()
+    socket: SocketConfig = SocketConfig()
+    decisions: dict[str, Any] = {}
+    """Only the settings that the user gave, since the rest depend on the model."""
+
+
+ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str] | None
+"""A config, a dict shaped like the TOML file, the path of such a file, or None for the defaults."""
+
+
+def _checked(table: Mapping[str, Any], source: str) -> Config:
+    config = convert(table, Config, source)
+    DecisionSettings().overridden(config.decisions, f"{source}, [decisions]")
+    return config
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_CONFIG_BYTES + 1)
+        if len(data) > MAX_CONFIG_BYTES:
+            raise InputError(f"{path} is over {MAX_CONFIG_BYTES} bytes: give a TOML config")
+        return tomli.loads(data.decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read the config {path} ({error.strerror}): check the path") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: save it again as UTF-8") from error
+    except (tomli.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+
+
+def load_config(source: ConfigLike = None) -> Config:
+    """Read and check a config. Paths in a file are relative to that file."""
+    if isinstance(source, Config):
+        source = msgspec.to_builtins(source)
+    if source is None or isinstance(source, Mapping):
+        return _checked(source or {}, "the config")
+    path = Path(source)
+    config = _checked(_read(path), str(path))
+
+    def beside(name: str | None) -> str | None:
+        return name and str(path.absolute().parent / os.path.expanduser(name))  # noqa: PTH111
+
+    model = beside(config.model) if os.sep in config.model else None
+    return overridden(config, {"model": model, "socket.path": beside(config.socket.path)})
+
+
+def overridden(config: Config, options: Mapping[str, object]) -> Config:
+    """`config` with the options that are not None put in its place. Keys are dotted: "audio.device"."""
+    table = msgspec.to_builtins(config)
+    for key, value in options.items():
+        if value is not None:
+            section, _, name = key.rpartition(".")
+            (table[section] if section else table)[name] = value
+    return _checked(table, "the options")

@@ -1,0 +1,1 @@
+"""Projections in, events out. Nothing here has a clock, I/O or a thread."""

@@ -1,0 +1,1 @@
+"""The Unix socket: its wire format, its server and its client."""

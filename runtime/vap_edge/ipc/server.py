@@ -1,0 +1,124 @@
+"""Many clients on one thread. No client can block it, or disturb another."""
+
+import logging
+import os
+import select
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from vap_edge.errors import InputError
+from vap_edge.ipc import wire
+from vap_edge.ipc.connection import MAX_LINE_BYTES, Connection
+from vap_edge.messages import Error, Hello, Message
+from vap_edge.requests import Request, Subscribe
+
+MAX_CLIENTS = 128
+_HUNG_UP = select.POLLHUP | select.POLLERR
+
+Reply = Callable[[Message], None]
+"""Queues a message for one client. Call it on the server's thread, at once or later."""
+
+log = logging.getLogger(__name__)
+
+
+class Server:
+    """Greets each client with `greet()`, and passes its requests to `handle` with a way to reply."""
+
+    def __init__(
+        self, listener: socket.socket, greet: Callable[[], Hello], handle: Callable[[Request, Reply], None]
+    ) -> None:
+        listener.setblocking(False)
+        self._listener = listener
+        self._greet = greet
+        self._handle = handle
+        self._clients: dict[int, Connection] = {}
+        self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self._poll = select.poll()
+        self._poll.register(listener, select.POLLIN)
+        self._poll.register(self._bell, select.POLLIN)
+
+    @property
+    def client_count(self) -> int:
+        return len(self._clients)
+
+    @property
+    def wants_frames(self) -> bool:
+        return any(client.wants_frames for client in self._clients.values())
+
+    def wake(self) -> None:
+        """Make `poll` return. The only method that other threads may call."""
+        os.eventfd_write(self._bell, 1)
+
+    def broadcast(self, line: bytes, is_frame: bool = False) -> None:
+        """Queue a line for every client that wants it. The next `poll` sends it."""
+        for client in self._clients.values():
+            if client.wants_frames or not is_frame:
+                client.queue(line, is_frame)
+
+    def poll(self, timeout_s: float) -> None:
+        """Send what is queued, then wait for clients or for `wake`, and serve them."""
+        self._flush()
+        for descriptor, events in self._poll.poll(timeout_s * 1000):
+            if descriptor == self._bell:
+                os.eventfd_read(self._bell)
+            elif descriptor == self._listener.fileno():
+                self._accept()
+            elif self._clients[descriptor].reading and events & ~select.POLLOUT:
+                self._serve(self._clients[descriptor])
+            elif events & _HUNG_UP:
+                self._drop(descriptor)
+
+    def _flush(self) -> None:
+        for descriptor, client in list(self._clients.items()):
+            if client.overflowed:
+                log.warning("disconnected a client that had stopped reading")
+                self._drop(descriptor)
+            else:
+                client.flush()
+                self._poll.modify(descriptor, client.poll_mask)
+
+    def _accept(self) -> None:
+        try:
+            peer, _ = self._listener.accept()
+        except OSError as error:
+            log.warning("could not accept a client: %s", error)
+            return
+        if len(self._clients) >= MAX_CLIENTS:
+            refusal = Error(detail=f"the service already has {MAX_CLIENTS} clients: close one")
+            with peer, suppress(OSError):
+                peer.send(wire.encode(refusal), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+            return
+        client = self._clients[peer.fileno()] = Connection(peer)
+        self._poll.register(peer, select.POLLIN)
+        client.queue(wire.encode(self._greet()))
+
+    def _serve(self, client: Connection) -> None:
+        def reply(message: Message) -> None:
+            client.queue(wire.encode(message))
+
+        for line in client.receive():
+            try:
+                if line is None:
+                    raise InputError(f"the line is over {MAX_LINE_BYTES} bytes: end each message with \\n")
+                request = wire.decode_request(line)
+                if isinstance(request, Subscribe):
+                    client.wants_frames = request.frames
+                self._handle(request, reply)
+            except InputError as error:
+                reply(Error(detail=str(error)))
+
+    def _drop(self, descriptor: int) -> None:
+        self._poll.unregister(descriptor)
+        self._clients.pop(descriptor).socket.close()
+
+    def close(self, linger_s: float = 1.0) -> None:
+        """Give slow clients a moment to take what is queued, then hang up on them all."""
+        deadline = time.monotonic() + linger_s
+        self._flush()
+        while any(client.backlogged for client in self._clients.values()) and time.monotonic() < deadline:
+            self.poll(0.05)
+        for descriptor in list(self._clients):
+            self._drop(descriptor)
+        os.close(self._bell)

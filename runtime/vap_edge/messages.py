@@ -1,0 +1,178 @@
+"""What the pipeline and the service say. Each class is one `type` of the socket protocol."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+PROTOCOL = 1
+
+Pair = tuple[float, float]
+Speaker = Literal["user", "agent"]
+TurnState = Literal["idle", "user", "offered", "agent", "overlap"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timed:
+    """A message about a moment in the audio."""
+
+    type: str
+    t: float
+    """Stream time in seconds: the end of the audio that the message has seen."""
+    seq: int | None = None
+    """Live only: counts the service's frames and events together."""
+    captured: float | None = None
+    """Live only: `time.monotonic()` when that audio was captured."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Frame(Timed):
+    """One hop's probabilities. Pairs are (user, agent); what the model can't give is None."""
+
+    type: Literal["frame"] = "frame"
+    vad: Pair
+    p_now: Pair | None = None
+    p_future: Pair | None = None
+    p_next: Pair | None = None
+    p_backchannel: Pair | None = None
+    p_active_now: float | None = None
+    p_active_future: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeechStart(Timed):
+    """A speaker has started."""
+
+    type: Literal["speech_start"] = "speech_start"
+    speaker: Speaker
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeechEnd(Timed):
+    """A speaker has fallen silent, which need not end their turn."""
+
+    type: Literal["speech_end"] = "speech_end"
+    speaker: Speaker
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepare(Timed):
+    """The user is about to finish: start composing a reply."""
+
+    type: Literal["prepare"] = "prepare"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hold(Timed):
+    """The user has paused and keeps the floor."""
+
+    type: Literal["hold"] = "hold"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TakeTurn(Timed):
+    """Speak now."""
+
+    type: Literal["take_turn"] = "take_turn"
+    reason: Literal["model", "timeout"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cancel(Timed):
+    """The last `prepare` or `take_turn` no longer stands."""
+
+    type: Literal["cancel"] = "cancel"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backchannel(Timed):
+    """A good moment for the agent's "mm-hm" or nod."""
+
+    type: Literal["backchannel"] = "backchannel"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Duck(Timed):
+    """The user has started over the agent: lower the volume."""
+
+    type: Literal["duck"] = "duck"
+
+
+@dataclass(frozen=True, kw_only=True)
+class YieldTurn(Timed):
+    """The overlap is a real interruption: stop."""
+
+    type: Literal["yield_turn"] = "yield_turn"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resume(Timed):
+    """The overlap was no turn: carry on at full volume."""
+
+    type: Literal["resume"] = "resume"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gap(Timed):
+    """Audio was lost. Stream time has moved on by `lost_s`."""
+
+    type: Literal["gap"] = "gap"
+    lost_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fault(Timed):
+    """The input or the backend has failed."""
+
+    type: Literal["fault"] = "fault"
+    code: str
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recovered(Timed):
+    """The fault with this `code` is over."""
+
+    type: Literal["recovered"] = "recovered"
+    code: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hello:
+    """The first message on every connection."""
+
+    type: Literal["hello"] = "hello"
+    protocol: int = PROTOCOL
+    model: str
+    backend: str
+    hop_s: float
+    state: TurnState
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status(Timed):
+    """The reply to a `status` request."""
+
+    type: Literal["status"] = "status"
+    model: str
+    backend: str
+    state: TurnState
+    frames: int
+    gaps: int
+    lost_s: float
+    faults: tuple[str, ...] = ()
+    """The codes of the faults that have not yet been recovered from."""
+    clients: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Error:
+    """The reply to a line that the service could not use."""
+
+    type: Literal["error"] = "error"
+    detail: str
+
+
+TurnEvent = (
+    SpeechStart | SpeechEnd | Prepare | Hold | TakeTurn | Cancel | Backchannel | Duck | YieldTurn | Resume
+)
+TimedMessage = Frame | TurnEvent | Gap | Fault | Recovered | Status
+Message = TimedMessage | Hello | Error

@@ -1,0 +1,161 @@
+"""Audio in; frames and turn-taking events out. The service and `replay` are both built on this."""
+
+import os
+from typing import Any
+
+from numpy.typing import NDArray
+
+from vap_edge.audio.blocks import BlockFeeder
+from vap_edge.audio.channels import map_channels
+from vap_edge.audio.samples import MAX_CHANNELS, as_float, check_rate
+from vap_edge.bundle import load_bundle
+from vap_edge.config import ConfigLike, load_config, overridden
+from vap_edge.decisions.dyad import Decider
+from vap_edge.decisions.settings import settings_for
+from vap_edge.errors import InputError, VapEdgeError
+from vap_edge.ipc.wire import RequestLike, decode_request
+from vap_edge.messages import Frame, Gap, Status, TimedMessage, TurnState
+from vap_edge.projector import Projector
+from vap_edge.requests import Agent, GetStatus, Reset
+
+
+class Pipeline:
+    """One conversation. Use it from one thread at a time.
+
+    `config` is a TOML file's path, a dict of the same shape or a `Config`. `model`, `backend` and `threads`
+    take precedence over it. `sample_rate` and `channels` describe what will be given to `push`.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | None = None,
+        sample_rate: int = 16_000,
+        channels: int = 1,
+        *,
+        config: ConfigLike = None,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> None:
+        if not isinstance(channels, int) or not 1 <= channels <= MAX_CHANNELS:
+            raise InputError(f"channels is {channels!r}: give a whole number from 1 to {MAX_CHANNELS}")
+        self.config = overridden(load_config(config), {"backend": backend, "threads": threads})
+        self.sample_rate = check_rate(sample_rate)
+        self.channels = channels
+        channel_map = map_channels(self.config.audio, channels)
+        bundle = load_bundle(self.config.model if model is None else model)
+        self.manifest = manifest = bundle.manifest
+        self.hop_s = manifest.hop_s
+        self._block_s = manifest.block_samples / manifest.sample_rate
+        self._decider = Decider(settings_for(manifest.thresholds, self.config.decisions), self.hop_s)
+        self._projector = Projector(bundle, self.config.backend, self.config.threads)
+        self.backend = self._projector.backend.name
+        self._feeder = BlockFeeder(self._projector.audio, manifest.sample_rate, self.sample_rate, channel_map)
+        self._closed = False
+        self.reset()
+
+    @property
+    def t(self) -> float:
+        """Stream time in seconds: all the audio pushed, and all that was lost."""
+        return round(self._position / self.sample_rate, 6)
+
+    @property
+    def state(self) -> TurnState:
+        return self._decider.state
+
+    @property
+    def samples_needed(self) -> int:
+        """How many more samples will complete the model's next block. Fewer can give no message."""
+        return self._feeder.missing
+
+    def push(self, samples: NDArray[Any]) -> list[TimedMessage]:
+        """Take [n] or [n, channels] samples, float or int16, and return each hop's frame, then its events.
+
+        Samples that are refused change nothing.
+        """
+        if self._closed:
+            raise VapEdgeError("the pipeline has been closed: open a new one")
+        samples = as_float(samples, self.channels)
+        feeder = self._feeder
+        messages: list[TimedMessage] = []
+        start, end = 0, len(samples)
+        while start < end:
+            count = min(feeder.missing, end - start)
+            complete = feeder.feed(samples, start, count)
+            start += count
+            self._position += count
+            if complete and (projection := self._projector.step(self._agent_speaking)):
+                t = round(self._origin_s + feeder.blocks * self._block_s, 6)
+                vad, p_now, p_future, p_next, p_backchannel, p_active_now, p_active_future = projection
+                frame = Frame(
+                    t=t,
+                    vad=vad,
+                    p_now=p_now,
+                    p_future=p_future,
+                    p_next=p_next,
+                    p_backchannel=p_backchannel,
+                    p_active_now=p_active_now,
+                    p_active_future=p_active_future,
+                )
+                self._frames += 1
+                messages.append(frame)
+                messages += self._decider.step(projection, self._agent_speaking, t)
+        return messages
+
+    def send(self, message: RequestLike) -> list[TimedMessage]:
+        """Take a client message, as a dict, a line of JSON or a dataclass, and return what it causes."""
+        match decode_request(message):
+            case Agent(speaking=speaking):
+                self._agent_speaking = speaking
+            case Reset():
+                self._forget()
+                return [*self._decider.reset(self.t)]
+            case GetStatus():
+                return [self.status()]
+        return []
+
+    def skip(self, lost_s: float) -> list[TimedMessage]:
+        """Report lost audio, which is not silence. Returns `gap`, then any `cancel` or `resume`."""
+        if not 0 <= lost_s < float("inf"):
+            raise InputError(f"lost_s is {lost_s}: give the seconds of audio that were lost, or 0 if unknown")
+        self._position += round(lost_s * self.sample_rate)
+        self._gaps += 1
+        self._lost_s += lost_s
+        self._restart_blocks()
+        return [Gap(t=self.t, lost_s=round(lost_s, 6)), *self._decider.lose_audio(self.t)]
+
+    def status(self) -> Status:
+        return Status(
+            t=self.t,
+            model=self.manifest.name,
+            backend=self.backend,
+            state=self.state,
+            frames=self._frames,
+            gaps=self._gaps,
+            lost_s=round(self._lost_s, 6),
+        )
+
+    def reset(self) -> None:
+        """Become a new pipeline, for another stream. Unlike a `reset` message, this rewinds `t` too."""
+        self._position = self._frames = self._gaps = 0
+        self._lost_s = 0.0
+        self._forget()
+        self._decider.reset(0.0)
+
+    def _forget(self) -> None:
+        self._agent_speaking = False
+        self._projector.reset()
+        self._restart_blocks()
+
+    def _restart_blocks(self) -> None:
+        self._feeder.reset()
+        self._origin_s = self._position / self.sample_rate
+
+    def close(self) -> None:
+        self._closed = True
+        self._projector.close()
+
+    def __enter__(self) -> "Pipeline":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,51 @@
+"""The real service as a child process on a private socket, for the demo, the benchmarks and the tests."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from vap_edge.errors import VapEdgeError
+from vap_edge.ipc.client import Client
+
+_PATIENCE_S = 120
+
+
+class ChildService:
+    """`vap-edge run` with these options. Leaving the `with` block stops it."""
+
+    def __init__(self, *options: str | os.PathLike[str], env: dict[str, str] | None = None) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="vap-edge-")
+        self.socket = Path(self._folder.name, "events.sock")
+        self._log = Path(self._folder.name, "log")
+        command = [sys.executable, "-m", "vap_edge", "run", "--socket", self.socket, *options]
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log, env=env)
+
+    def log(self) -> str:
+        return self._log.read_text()
+
+    def connect(self, *, frames: bool = False) -> Client:
+        """A client, as soon as the service is ready for one."""
+        deadline = time.monotonic() + _PATIENCE_S
+        while self.process.poll() is None and time.monotonic() < deadline:
+            try:
+                return Client(self.socket, frames=frames)
+            except VapEdgeError:
+                time.sleep(0.005)
+        raise VapEdgeError(f"the service did not start: {self.log()}")
+
+    def wait(self) -> None:
+        """Wait for the service to end by itself, and raise if it failed."""
+        if self.process.wait(_PATIENCE_S):
+            raise VapEdgeError(f"the service failed: {self.log()}")
+
+    def __enter__(self) -> "ChildService":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self.process.wait()
+        self._folder.cleanup()
