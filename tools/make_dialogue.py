@@ -31,7 +31,7 @@ class Line(NamedTuple):
 
 
 SCRIPT = [
-    Line("user", "pause", 1.0, "Hello, I am looking for the,"),
+    Line("user", "pause", 1.0, "Excuse me I am looking for the"),
     Line("user", "turn", 0.45, "the train to the airport."),
     Line("agent", "turn", 1.9, "The airport express leaves from platform four every fifteen minutes, "
          "and you can buy a ticket from the machines beside the main entrance or from the office upstairs."),

@@ -32,6 +32,8 @@ class AudioFile:
                     f"{self.name} is empty or not audio ({error.error_string.rstrip('.')}): "
                     "give a WAV, FLAC, Ogg or MP3 file"
                 ) from error
+            except InputError as error:
+                raise InputError(f"{self.name}: {error}") from error
             self.channels: int = self._file.channels
             self._first = self._read_second()
             if not len(self._first):

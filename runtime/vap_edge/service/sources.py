@@ -12,7 +12,10 @@ from vap_edge.audio.ring import Problem, Ring
 from vap_edge.config import AudioConfig, Config
 from vap_edge.pipeline import Pipeline
 
-STALL_S = 0.8
+STALL_S = 0.7
+# A stalled device is given a while to come back by itself. Closing or opening one whose sound server is
+# frozen stops every thread, since pyalsaaudio holds the GIL for it, so clients must hear of the fault first.
+GIVE_UP_S = 3.0
 RETRY_S = 0.5
 _POLL_S = 0.1
 
@@ -67,35 +70,47 @@ class DeviceSource:
         )
         self._stream = self._capture.stream
         self.sample_rate, self.channels, _ = self._stream
+        self._accounted = 0.0  # the time up to which audio has been either written or reported lost
+        self._broken = False  # the next audio does not follow on from the last
 
     def fill(self, ring: Ring, stop: threading.Event) -> None:
-        heard = time.monotonic()  # when audio last arrived
-        waiting_since: float | None = None
-        broken = False
+        self._accounted = time.monotonic()
         while not stop.is_set():
-            problem = None
+            try:
+                self._read_while_it_works(ring, stop)
+            except DeviceError as error:
+                self._report(ring, Problem("device_lost", str(error)))
+            if not stop.is_set():
+                self._reopen(stop)
+
+    def _read_while_it_works(self, ring: Ring, stop: threading.Event) -> None:
+        # Counted from the first empty read, so that a stall of our own is not blamed on the device.
+        empty_since: float | None = None
+        stalled = False
+        while not stop.is_set():
             try:
                 samples = self._capture.read(_POLL_S)
             except OverrunError:
-                samples, broken = None, True
+                samples, self._broken = None, True
                 stop.wait(PERIOD_S)  # a dead sound server can report overruns without end
-            except DeviceError as error:
-                samples, problem = None, Problem("device_lost", str(error))
             now = time.monotonic()
             if samples is not None:
-                if broken:
-                    ring.lose(max(now - heard - len(samples) / self.sample_rate, 0.0))
+                if self._broken:
+                    ring.lose(max(now - self._accounted - len(samples) / self.sample_rate, 0.0))
                 ring.write(samples, now)
-                heard, waiting_since, broken = now, None, False
-                continue
-            # Counted from the first empty read: a stall of our own is not the device's.
-            waiting_since = waiting_since or now
-            if problem is None and now - waiting_since > STALL_S:
-                problem = Problem("device_stalled", f"{self.name}: no audio for {STALL_S} s")
-            if problem is not None:
-                ring.lose(now - heard, problem)
-                self._reopen(stop)
-                heard, waiting_since, broken = now, None, True
+                self._accounted, self._broken, empty_since, stalled = now, False, None, False
+            elif empty_since is None:
+                empty_since = now
+            elif not stalled and now - empty_since > STALL_S:
+                self._report(ring, Problem("device_stalled", f"{self.name}: no audio for {STALL_S} s"))
+                empty_since, stalled = now, True
+            elif now - empty_since > GIVE_UP_S:
+                return
+
+    def _report(self, ring: Ring, problem: Problem) -> None:
+        now = time.monotonic()
+        ring.lose(now - self._accounted, problem)
+        self._accounted, self._broken = now, True
 
     def _reopen(self, stop: threading.Event) -> None:
         """Keep trying for the same device, giving the same kind of audio."""

@@ -1,0 +1,55 @@
+import json
+import os
+import time
+
+import msgspec
+import numpy as np
+import pytest
+
+from tests.support.commands import assert_refused, run
+from vap_edge import Pipeline
+from vap_edge_bench.latency import process, steps
+from vap_edge_bench.latency.report import Report, Spread, table
+
+
+def test_the_report_has_every_figure(toy_model):
+    result = run("vap_edge_bench", "--model", toy_model, "--seconds", "1", "--sample-rate", "48000", "--json")
+    assert result.returncode == 0, result.stderr
+    report = msgspec.convert(json.loads(result.stdout), Report)
+    assert (report.model, report.threads, report.paced.hops) == ("toy", 1, 25)
+    for spread in (report.back_to_back.step, report.paced.step, report.service.capture_to_client):
+        assert 0 < spread.p50_ms <= spread.p99_ms <= spread.worst_ms
+    assert min(report.service.start_up_s, report.service.cpu_percent, report.service.peak_memory_mb) > 0
+    assert f"{report.paced.step.p99_ms:.3f}" in table(report)
+
+
+def test_percentiles():
+    assert Spread.of(np.arange(101) / 1000) == Spread(50, 99, 100)
+
+
+@pytest.mark.parametrize("paced", [False, True])
+def test_a_model_slower_than_its_hop_misses_every_deadline(toy_model, paced):
+    class Slow(Pipeline):
+        def push(self, samples):
+            time.sleep(0.05)
+            return super().push(samples)
+
+    with Slow(toy_model) as pipeline:
+        measured = steps.measure(pipeline, np.zeros((3 * 640, 1), np.float32), paced=paced)
+    assert measured.missed_deadlines == measured.hops == 3
+    assert measured.real_time_factor > 1
+
+
+def test_another_process_s_cpu_clock_is_the_one_that_it_reads_itself():
+    assert time.process_time() <= time.clock_gettime(process.cpu_clock(os.getpid())) <= time.process_time()
+
+
+def test_a_short_soak_reports_memory(toy_model):
+    result = run("vap_edge_bench", "soak", "--model", toy_model, "--hours", "0.02")
+    assert result.returncode == 0, result.stderr
+    assert "MB at the end" in result.stdout
+
+
+@pytest.mark.parametrize(("arguments", "words"), [("--seconds 0", "--seconds"), ("--model huge", "no model")])
+def test_a_mistake_gets_one_line(arguments, words):
+    assert_refused(run("vap_edge_bench", *arguments.split()), words)

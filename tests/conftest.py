@@ -1,0 +1,24 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def toy_model(tmp_path_factory):
+    from tests.support.toy_model import write_toy_model
+
+    return write_toy_model(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture
+def short_path():
+    """A temporary folder whose path leaves room for a socket's name, which `tmp_path` may not."""
+    with tempfile.TemporaryDirectory(prefix="vap-") as folder:
+        yield Path(folder)

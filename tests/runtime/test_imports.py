@@ -1,0 +1,55 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+HEAVY = {"torch", "torchaudio", "transformers", "onnx"}
+
+
+def imported(folder):
+    names = set()
+    for path in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                names |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                names.add(node.module.partition(".")[0])
+    return names
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def test_imports_go_from_export_to_bench_to_runtime():
+    assert "numpy" in imported("runtime")
+    assert not imported("runtime") & {"vap_edge_bench", "vap_edge_export", *HEAVY}
+    assert "vap_edge_export" not in imported("benchmarks")
+
+
+def test_the_runtime_works_with_torch_and_every_extra_absent():
+    output = python(f"""
+import importlib, pkgutil, sys
+sys.modules.update(dict.fromkeys({[*HEAVY, "alsaaudio", "scipy"]}))
+import numpy, vap_edge, vap_edge_bench.cli
+for module in pkgutil.walk_packages(vap_edge.__path__, "vap_edge."):
+    if not module.name.endswith("__main__") and "tensorrt" not in module.name:
+        importlib.import_module(module.name)
+print(vap_edge.Pipeline().push(numpy.zeros(16000, "int16"))[-1].t)
+""")
+    assert output == "1.0\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from vap_edge import subscribe",
+        "from vap_edge.cli import main; main(['--help'])",
+        "from vap_edge_bench.cli import main; main(['--help'])",
+    ],
+)
+def test_help_and_socket_clients_do_not_wait_for_numpy(code):
+    assert python(f"{code}; import sys; print('numpy' in sys.modules)").endswith("False\n")

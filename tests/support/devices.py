@@ -1,0 +1,80 @@
+"""Capture devices for real libasound, each private to a folder. Every one is named "mic"."""
+
+import os
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.commands import PATIENCE_S, wait_until
+
+
+def alsa_environment(folder, config):
+    """An environment in which ALSA knows only the devices that `config` defines."""
+    (folder / "asound.conf").write_text(config)
+    return os.environ | {"ALSA_CONFIG_PATH": str(folder / "asound.conf")}
+
+
+def raw_file_device(folder, data):
+    """Gives these bytes in whatever format is asked for, at full speed, and then junk."""
+    (folder / "in.raw").write_bytes(data)
+    return alsa_environment(
+        folder,
+        "pcm.null { type null }\n"
+        f'pcm.mic {{ type file slave.pcm null file "/dev/null" infile "{folder}/in.raw" format raw }}',
+    )
+
+
+class Microphone:
+    """microphone.c, which can overrun and be unplugged."""
+
+    def __init__(self, folder):
+        library = folder / "microphone.so"
+        source = Path(__file__).with_name("microphone.c")
+        subprocess.run(["gcc", "-shared", "-fPIC", "-DPIC", source, "-o", library, "-lasound"], check=True)
+        self._plug = folder / "plugged"
+        self.env = alsa_environment(
+            folder,
+            f'pcm_type.microphone {{ lib "{library}" }}\npcm.mic {{ type microphone plug "{self._plug}" }}',
+        )
+        self.plug_in()
+
+    def plug_in(self):
+        self._plug.touch()
+
+    def unplug(self):
+        self._plug.unlink()
+
+
+class Room:
+    """A PulseAudio sink at 48 kHz, whose monitor is the microphone."""
+
+    def __init__(self, process, env):
+        self.process = process
+        self.env = env
+
+    def play(self, path):
+        subprocess.run(["paplay", "-d", "room", path], env=self.env, check=True, timeout=PATIENCE_S)
+
+
+@contextmanager
+def pulse_room(folder):
+    server = f"unix:{folder}/native"
+    env = alsa_environment(folder, f'pcm.mic {{ type pulse server "{server}" device "room.monitor" }}')
+    env |= dict.fromkeys(("HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"), str(folder))
+    env |= dict.fromkeys(("DBUS_SESSION_BUS_ADDRESS", "DBUS_SYSTEM_BUS_ADDRESS"), f"unix:path={folder}/none")
+    env["PULSE_SERVER"] = server
+    command = [
+        *("pulseaudio", "-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no", "--disable-shm"),
+        *("--realtime=no", "--high-priority=no"),
+        *("-L", f"module-native-protocol-unix socket={folder}/native auth-anonymous=1"),
+        # A sink that rewinds damages the start of a clip.
+        *("-L", "module-null-sink sink_name=room rate=48000 channels=1 format=s16le norewinds=1"),
+    ]
+    with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_until(
+                lambda: subprocess.run(["pactl", "info"], env=env, capture_output=True).returncode == 0
+            )
+            yield Room(process, env)
+        finally:
+            process.kill()
