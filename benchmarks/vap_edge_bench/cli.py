@@ -1,26 +1,21 @@
 """The `vap-bench` command. A subcommand's module imports what is slow to load only when it runs."""
 
-import argparse
 import sys
 from collections.abc import Sequence
 
 from vap_edge.cli.entry import run_command
-from vap_edge.cli.options import keep_numpy_to_one_thread
+from vap_edge.cli.options import keep_numpy_to_one_thread, parser_with
 from vap_edge_bench.latency import command as latency
 from vap_edge_bench.latency import soak
 
 COMMANDS = (latency, soak)
-"""Each has an `add_parser(commands)`, which sets `run` on its parser."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     keep_numpy_to_one_thread()
-    parser = argparse.ArgumentParser(
-        prog="vap-bench", description="Measure vap-edge on this machine. With no command, runs `latency`."
+    parser = parser_with(
+        COMMANDS, "vap-bench", "Measure vap-edge on this machine. With no command, runs `latency`."
     )
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in COMMANDS:
-        command.add_parser(commands)
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
         words.insert(0, "latency")

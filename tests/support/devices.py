@@ -1,9 +1,11 @@
-"""Capture devices for real libasound, each private to a folder. Every one is named "mic"."""
+"""Capture devices for real libasound, each private to a folder. The microphone is named "mic"."""
 
 import os
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
 
 from tests.support.commands import PATIENCE_S, wait_until
 
@@ -46,11 +48,16 @@ class Microphone:
 
 
 class Room:
-    """A PulseAudio sink at 48 kHz, whose monitor is the microphone."""
+    """A PulseAudio sink at 48 kHz, whose monitor is the microphone. The device "tapped" keeps a copy."""
 
-    def __init__(self, process, env):
+    def __init__(self, process, env, tap):
         self.process = process
         self.env = env
+        self._tap = tap
+
+    def tapped(self):
+        """The int16 samples that were read from "tapped", once it has been closed."""
+        return np.fromfile(self._tap, "<i2")
 
     def play(self, path):
         subprocess.run(["paplay", "-d", "room", path], env=self.env, check=True, timeout=PATIENCE_S)
@@ -59,7 +66,12 @@ class Room:
 @contextmanager
 def pulse_room(folder):
     server = f"unix:{folder}/native"
-    env = alsa_environment(folder, f'pcm.mic {{ type pulse server "{server}" device "room.monitor" }}')
+    tap = folder / "tap.raw"
+    env = alsa_environment(
+        folder,
+        f'pcm.mic {{ type pulse server "{server}" device "room.monitor" }}\n'
+        f'pcm.tapped {{ type file slave.pcm mic file "{tap}" format raw }}',
+    )
     env |= dict.fromkeys(("HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"), str(folder))
     env |= dict.fromkeys(("DBUS_SESSION_BUS_ADDRESS", "DBUS_SYSTEM_BUS_ADDRESS"), f"unix:path={folder}/none")
     env["PULSE_SERVER"] = server
@@ -75,6 +87,6 @@ def pulse_room(folder):
             wait_until(
                 lambda: subprocess.run(["pactl", "info"], env=env, capture_output=True).returncode == 0
             )
-            yield Room(process, env)
+            yield Room(process, env, tap)
         finally:
             process.kill()

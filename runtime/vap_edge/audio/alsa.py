@@ -10,9 +10,8 @@ from vap_edge.audio import formats
 from vap_edge.audio.samples import Samples
 from vap_edge.errors import VapEdgeError, needs_extra
 
-PERIOD_S = 0.01
-# A deep buffer adds no delay, and rides out half a second in which the capture thread is not scheduled.
-PERIODS = 50
+# A deep buffer adds no delay, and rides out a spell in which the capture thread is not scheduled.
+BUFFER_S = 0.5
 
 
 class DeviceError(VapEdgeError):
@@ -45,7 +44,7 @@ def _reason(error: Exception) -> str:
 class Capture:
     """Asks for `wanted`; `stream` is what the device gave, which is the nearest that it has."""
 
-    def __init__(self, device: str, wanted: Stream) -> None:
+    def __init__(self, device: str, wanted: Stream, period_s: float) -> None:
         with needs_extra("alsa"):
             import alsaaudio
         _silence_libasound()
@@ -59,8 +58,8 @@ class Capture:
                 rate=wanted.sample_rate,
                 channels=wanted.channels,
                 format=getattr(alsaaudio, f"PCM_FORMAT_{wanted.format}"),
-                periodsize=round(wanted.sample_rate * PERIOD_S),
-                periods=PERIODS,
+                periodsize=round(wanted.sample_rate * period_s),
+                periods=round(BUFFER_S / period_s),
             )
         except self._failure as error:
             remedy = "give --device one of the names that `arecord -L` lists"

@@ -14,6 +14,13 @@ from vap_edge.audio.samples import Samples, check_rate, check_values
 from vap_edge.errors import InputError
 
 
+class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
+    """soundfile seeks after each read wherever it can, and in an MP3 every seek damages the next frames."""
+
+    def seekable(self) -> bool:
+        return False
+
+
 class AudioFile:
     """A file, or standard input given "-", read once from start to end in constant memory."""
 
@@ -23,14 +30,14 @@ class AudioFile:
             try:
                 # libsndfile reports every failure to open as "System error", so Python does the opening.
                 stream = sys.stdin if path == "-" else opened.enter_context(Path(path).open("rb"))
-                self._file = opened.enter_context(soundfile.SoundFile(os.dup(stream.fileno())))
+                self._file = opened.enter_context(_Sequential(os.dup(stream.fileno())))
                 self.sample_rate = check_rate(self._file.samplerate)
             except OSError as error:
                 raise InputError(f"cannot read {self.name} ({error.strerror}): check the path") from error
             except soundfile.LibsndfileError as error:
+                remedy = "pipe it in as WAV" if path == "-" else "give a WAV, FLAC, Ogg or MP3 file"
                 raise InputError(
-                    f"{self.name} is empty or not audio ({error.error_string.rstrip('.')}): "
-                    "give a WAV, FLAC, Ogg or MP3 file"
+                    f"{self.name} is empty or not audio ({error.error_string.rstrip('.')}): {remedy}"
                 ) from error
             except InputError as error:
                 raise InputError(f"{self.name}: {error}") from error

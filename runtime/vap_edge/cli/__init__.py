@@ -1,21 +1,15 @@
 """The `vap-edge` command. A subcommand's module imports what is slow to load only when it runs."""
 
-import argparse
 from collections.abc import Sequence
 
 from vap_edge.cli import listen, replay, run
 from vap_edge.cli.entry import run_command
-from vap_edge.cli.options import keep_numpy_to_one_thread
+from vap_edge.cli.options import keep_numpy_to_one_thread, parser_with
 
 COMMANDS = (run, replay, listen)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     keep_numpy_to_one_thread()
-    parser = argparse.ArgumentParser(
-        prog="vap-edge", description="Turn-taking for robots and kiosks: audio in, decisions out."
-    )
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in COMMANDS:
-        command.add_parser(commands)
+    parser = parser_with(COMMANDS, "vap-edge", "Turn-taking for robots and kiosks: audio in, decisions out.")
     return run_command(parser, argv)

@@ -2,6 +2,8 @@
 
 import argparse
 import os
+from collections.abc import Iterable
+from types import ModuleType
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
@@ -15,6 +17,15 @@ _MODEL_OPTIONS = ("config", "model", "backend")
 def keep_numpy_to_one_thread() -> None:
     """Call before NumPy loads, or its BLAS starts a thread for each core, which we would never use."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def parser_with(modules: Iterable[ModuleType], prog: str, description: str) -> argparse.ArgumentParser:
+    """A subcommand for each module, whose `add_parser(commands)` adds it and sets its `run`."""
+    parser = argparse.ArgumentParser(prog=prog, description=description)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in modules:
+        module.add_parser(commands)
+    return parser
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:

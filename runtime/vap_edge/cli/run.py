@@ -32,17 +32,14 @@ def add_parser(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     from vap_edge.ipc.listener import listening
     from vap_edge.service.service import Service
-    from vap_edge.service.sources import DeviceSource, FileSource, Source, pipeline_for
+    from vap_edge.service.sources import open_source, pipeline_for
 
     config = config_from(args, {"audio.device": args.device, "socket.path": args.socket})
     path = Path(config.socket.path or default_for_service())
     # Until the service runs, SIGTERM unwinds as Ctrl-C does, so that no socket file is left behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as opened:
-        source: Source = (
-            DeviceSource(config.audio) if args.input is None else FileSource(args.input, None, config.audio)
-        )
-        opened.enter_context(closing(source))
+        source = opened.enter_context(closing(open_source(args.input, config)))
         pipeline = opened.enter_context(pipeline_for(source, config))
         gc.freeze()  # later collections need not walk everything that was imported
         # Bound only now that the model is warm: a client that can connect will be served.

@@ -12,7 +12,7 @@ CAPTURE = """
 import sys
 import numpy
 from vap_edge.audio.alsa import Capture, OverrunError, Stream
-capture, blocks = Capture("mic", Stream(16000, int(sys.argv[1]), sys.argv[2])), []
+capture, blocks = Capture("mic", Stream(16000, int(sys.argv[1]), sys.argv[2]), 0.01), []
 while sum(map(len, blocks)) < 1600:
     try:
         if (block := capture.read(1.0)) is not None:

@@ -1,6 +1,7 @@
 """The real service, in its own process."""
 
 import dataclasses
+import json
 import signal
 import socket
 import time
@@ -11,8 +12,9 @@ import soundfile
 
 from tests.support.commands import json_lines, read_until, run
 from tests.support.devices import Microphone, pulse_room
-from tests.support.speech import events, one_turn, to_int16, types
+from tests.support.speech import one_turn, to_int16, types
 from vap_edge import Pipeline, VapEdgeError, subscribe
+from vap_edge.ipc.wire import encode
 from vap_edge.service.child import ChildService
 
 
@@ -49,25 +51,21 @@ def test_speech_through_pulseaudio_and_libasound_matches_replay(short_path):
     soundfile.write(short_path / "speech.wav", speech, 48_000)
     with (
         pulse_room(short_path) as room,
-        ChildService("--device", "mic", "--wait-for-subscriber", env=room.env) as service,
+        ChildService("--device", "tapped", "--wait-for-subscriber", env=room.env) as service,
         service.connect(frames=True) as client,
     ):
         messages = iter(client)
         live = read_until(messages, "frame")
         room.play(short_path / "speech.wav")
-        live = events(live + read_until(messages, "take_turn"))
-
-    # We can't choose where in a hop the playback starts, so replay from each place that it might have.
-    lead_s = live[0].t - json_lines(run("vap_edge", "replay", short_path / "speech.wav"))[0]["t"]
-    replays = []
-    with Pipeline(sample_rate=48_000) as pipeline:
-        for offset_s in np.arange(-0.04, 0.0401, 0.002):
-            pipeline.reset()
-            replays.append(
-                events(pipeline.push(np.pad(speech, (max(round((lead_s + offset_s) * 48_000), 0), 0))))
-            )
-    assert unstamped(live) in replays
-    assert types(live)[0] == "speech_start"
+        live += read_until(messages, "take_turn")
+        service.process.terminate()
+        live += messages
+        service.wait()
+        heard = room.tapped()
+    assert np.array_equal(np.trim_zeros(heard), np.trim_zeros(speech))
+    soundfile.write(short_path / "heard.wav", heard, 48_000)
+    replay = json_lines(run("vap_edge", "replay", short_path / "heard.wav", "--frames"))
+    assert [json.loads(encode(message)) for message in unstamped(live[1:])] == replay[: len(live) - 1]
 
 
 def test_clients_steer_the_service_and_a_bad_one_disturbs_nobody(endless):
