@@ -77,8 +77,10 @@ def _read_mono(outputs: Buffers) -> Projection:
 
 def _read_backchannel(outputs: Buffers) -> Projection:
     user, agent = outputs["vad"].ravel().tolist()
-    coming, _under_way = outputs["backchannel"].ravel().tolist()
-    return Projection(vad=(user, agent), p_backchannel=(0.0, coming))
+    # The model has one logit, for the agent. It never expects a backchannel from the user.
+    return Projection(
+        vad=(user, agent), p_backchannel=(0.0, 0.5 + math.tanh(outputs["logits"].item() / 2) / 2)
+    )
 
 
 READERS: dict[Head, Callable[[Buffers], Projection]] = {

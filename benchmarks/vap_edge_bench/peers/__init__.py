@@ -1,0 +1,1 @@
+"""Other systems, run as black boxes on the same audio."""

@@ -1,0 +1,149 @@
+"""Turns a network into a checked bundle."""
+
+import copy
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor
+
+from vap_edge.audio.files import read_audio
+from vap_edge.backends import open_backend
+from vap_edge.bundle import (
+    MANIFEST_FILE,
+    STATE_FILE,
+    Bundle,
+    Manifest,
+    Precision,
+    Target,
+    load_bundle,
+    sha256,
+)
+from vap_edge.demo import DIALOGUE
+from vap_edge.drift import Drift, measure_drift, run_backend
+from vap_edge.errors import BundleError, InputError
+from vap_edge_export.graphs import GraphWriter
+from vap_edge_export.network.model import SAMPLE_RATE, VapNetwork
+from vap_edge_export.quantize.selection import reduce_precision
+
+MIN_CALIBRATION_S, MAX_CALIBRATION_S = 5, 120
+
+
+@dataclass(frozen=True)
+class Model:
+    """A network with what its manifest says about it."""
+
+    name: str
+    network: VapNetwork
+    licence: str
+    provenance: dict[str, str]
+    thresholds: dict[str, float] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        spec = self.network.spec
+        return f"{self.name}: {spec.head}, {SAMPLE_RATE / spec.hop_samples:g} Hz, {spec.context_s:g} s of context"
+
+
+def calibration_audio(paths: Sequence[Path]) -> Tensor:
+    """[2, samples]: an equal share of each file, or the built-in dialogue. One channel is the user alone."""
+    clips = []
+    for path in paths or [DIALOGUE]:
+        clip = read_audio(path, SAMPLE_RATE)[: MAX_CALIBRATION_S * SAMPLE_RATE // max(len(paths), 1)]
+        if clip.shape[1] > 2:
+            raise InputError(
+                f"{path} has {clip.shape[1]} channels: calibration takes [user] or [user, agent]"
+            )
+        clips.append(np.pad(clip, ((0, 0), (0, 2 - clip.shape[1]))))
+    audio = np.concatenate(clips)
+    if len(audio) < MIN_CALIBRATION_S * SAMPLE_RATE or audio.std(axis=0).max() < 1e-4:
+        raise InputError(
+            f"the calibration audio is too short or silent: give {MIN_CALIBRATION_S} s of speech or more"
+        )
+    return torch.from_numpy(audio.T.copy())
+
+
+def check_destination(folder: Path) -> None:
+    """A new bundle may replace an old one, but nothing else."""
+    if not folder.exists():
+        return
+    ours: set[str] = set()
+    if (folder / MANIFEST_FILE).is_file():
+        ours = {MANIFEST_FILE, *load_bundle(folder).manifest.hashes}
+    if not folder.is_dir() or any(path.name not in ours for path in folder.iterdir()):
+        raise InputError(f"{folder} holds something other than a bundle: give -o a new or empty folder")
+
+
+def _write(model: Model, network: VapNetwork, folder: Path, precision: Precision, target: Target) -> Manifest:
+    writer = GraphWriter(network, folder, target)
+    encoders, predictor = writer.write()
+    # A tensor that starts with one value throughout is stored as that value.
+    initial = {
+        name: value.unique() if len(value.unique()) == 1 else value for name, value in writer.initial.items()
+    }
+    np.savez_compressed(folder / STATE_FILE, **{name: value.numpy() for name, value in initial.items()})  # type: ignore[arg-type]
+    spec = network.spec
+    return Manifest(
+        name=model.name,
+        head=spec.head,
+        sample_rate=SAMPLE_RATE,
+        block_samples=spec.block_samples if encoders else spec.hop_samples,
+        hop_samples=spec.hop_samples,
+        context_s=spec.context_s,
+        precision=precision,
+        target=target,
+        encoders=encoders,
+        predictor=predictor,
+        thresholds=model.thresholds,
+        hashes={path.name: sha256(path) for path in sorted(folder.iterdir())},
+        provenance=model.provenance | {"exported_by": f"vap-edge {version('vap-edge')}"},
+        licence=model.licence,
+    )
+
+
+def export(
+    model: Model,
+    folder: Path,
+    precision: Precision = "fp32",
+    target: Target = "cpu",
+    audio: Tensor | None = None,
+) -> Drift:
+    """Write the bundle if it agrees with torch on `audio`, and otherwise leave `folder` as it was."""
+    check_destination(folder)
+    audio = calibration_audio([]) if audio is None else audio
+    reference = model.network.score(audio)
+    network = copy.deepcopy(model.network)
+    notes = {}
+    if precision != "fp32":
+        notes["left_in_float"] = ", ".join(reduce_precision(network, precision, target, audio)) or "none"
+
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".vap-export-") as scratch:
+        draft = Path(scratch)
+        manifest = _write(model, network, draft, precision, target)
+        outputs = run_backend(open_backend(Bundle(draft, manifest)), audio.numpy())
+        drift = measure_drift(outputs, reference, manifest.head)
+        if drift.share_of_bounds(precision) > 1:
+            remedy = (
+                "report this" if precision == "fp32" else "use --precision fp32, or other --calibration audio"
+            )
+            raise BundleError(
+                f"the {precision} export is refused, as it drifts too far from torch ({drift}): {remedy}"
+            )
+        manifest = msgspec.structs.replace(
+            manifest, provenance=manifest.provenance | notes | {"drift": str(drift)}
+        )
+        (draft / MANIFEST_FILE).write_bytes(
+            msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n"
+        )
+        folder.mkdir(exist_ok=True)
+        for old in list(folder.iterdir()):
+            old.unlink()
+        for path in list(draft.iterdir()):
+            path.rename(folder / path.name)
+    return drift

@@ -1,0 +1,130 @@
+"""Traces a network into fixed-shape streaming ONNX graphs."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import numpy_helper
+from torch import Tensor, nn
+
+from vap_edge import bundle
+from vap_edge_export.network.model import Encoder, Tensors, VapNetwork
+from vap_edge_export.network.state import Slot, State, Window, initial_state
+
+OPSET = 17
+Step = Callable[[Tensors, State], tuple[Tensors, State]]
+
+
+class _FlatStep(nn.Module):
+    """One step as the tracer needs it: inputs then state in, outputs then next state out."""
+
+    def __init__(
+        self, network: VapNetwork, step: Step, inputs: list[str], slots: list[Slot], rings: bool
+    ) -> None:
+        super().__init__()
+        self.network = network  # gives the weights their names
+        self.step, self.inputs, self.slots, self.rings = step, inputs, slots, rings
+
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        state = State(dict(zip(self.slots, tensors[len(self.inputs) :], strict=True)), self.rings)
+        outputs, state = self.step(dict(zip(self.inputs, tensors, strict=False)), state)
+        return (*outputs.values(), *(state.tensors[slot] for slot in self.slots))
+
+
+def _store_compactly(model: onnx.ModelProto) -> None:
+    """Keep in 16 bits the weights that lose nothing by it. ONNX Runtime widens them once, at load."""
+    for tensor in model.graph.initializer:
+        values = numpy_helper.to_array(tensor)
+        if values.dtype == np.float32 and values.size > 1024 and (values.astype(np.float16) == values).all():
+            widen = onnx.helper.make_node("Cast", [f"{tensor.name}.half"], [tensor.name], to=tensor.data_type)
+            model.graph.node.insert(0, widen)
+            tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), widen.input[0]))
+
+
+def _shapes(tensors: Tensors) -> dict[str, bundle.Shape]:
+    return {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+
+
+@dataclass
+class GraphWriter:
+    """Writes a network's graphs into a folder, and collects the starting values of their state.
+
+    For the CPU, each encoder is a graph that runs on every short block, and attention windows are rings that the
+    runtime fills. For TensorRT, one graph does a whole hop and moves its own windows, so nothing is left for the
+    host to do. The network is left fit for those block sizes only.
+    """
+
+    network: VapNetwork
+    folder: Path
+    target: bundle.Target
+
+    def __post_init__(self) -> None:
+        self.initial: dict[str, Tensor] = {}
+
+    def write(self) -> tuple[tuple[bundle.Encoder, ...], bundle.Graph]:
+        silence = self.network.silence()
+        if self.target == "tensorrt":
+            return (), bundle.Graph(**self._trace("model.onnx", self.network, silence))
+        with torch.no_grad():
+            features, _ = self.network.encode(silence, State())
+        encoders = tuple(self._encoder(name, encoder) for name, encoder in self.network.encoders.items())
+        return encoders, bundle.Graph(**self._trace("predictor.onnx", self.network.predictor, features))
+
+    def _encoder(self, name: str, encoder: Encoder) -> bundle.Encoder:
+        def step(inputs: Tensors, state: State) -> tuple[Tensors, State]:
+            features, state = encoder(inputs["audio"], state)
+            return {name: features}, state
+
+        block = self.network.spec.block_samples
+        encoder.specialise(block)
+        # One block more than its memory, after which both its state and its output have stopped changing.
+        settle = math.ceil(encoder.memory_samples / block) + 1 if encoder.memory_samples else None
+        graph = self._trace(f"{name}.onnx", step, {"audio": torch.zeros(1, block)})
+        return bundle.Encoder(**graph, channels=encoder.channels, settle_blocks=settle)
+
+    @torch.no_grad()
+    def _trace(self, file: str, step: Step, inputs: Tensors) -> dict[str, Any]:
+        rings = self.target == "cpu"
+        names = {module: name for name, module in self.network.named_modules()}
+        start = initial_state(step, inputs)
+        outputs, _ = step(inputs, start)
+        states = tuple(
+            bundle.State(
+                names[slot],
+                tuple(value.shape),
+                value.dim() - 2 if rings and isinstance(slot, Window) else None,
+            )
+            for slot, value in start.tensors.items()
+        )
+        self.initial |= {names[slot]: value for slot, value in start.tensors.items()}
+        traced = io.BytesIO()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that shapes become constants, which is the aim
+            # The TorchScript exporter, because the newer one starts at opset 18.
+            torch.onnx.export(
+                _FlatStep(self.network, step, list(inputs), list(start.tensors), rings).eval(),
+                tuple(tensor.clone() for tensor in (*inputs.values(), *start.tensors.values())),
+                traced,  # type: ignore[arg-type]
+                input_names=[*inputs, *(state.name for state in states)],
+                output_names=[*outputs, *(state.next_name for state in states)],
+                opset_version=OPSET,
+                dynamo=False,
+            )
+        model = onnx.load_from_string(traced.getvalue())
+        results = [*_shapes(outputs).values(), *(state.next_shape for state in states)]
+        for declared, shape in zip(model.graph.output, results, strict=True):
+            declared.CopyFrom(
+                onnx.helper.make_tensor_value_info(declared.name, onnx.TensorProto.FLOAT, shape)
+            )
+        if self.target == "cpu":
+            _store_compactly(model)
+        onnx.checker.check_model(model)
+        onnx.save(model, self.folder / file)
+        return {"file": file, "inputs": _shapes(inputs), "outputs": _shapes(outputs), "state": states}

@@ -1,0 +1,50 @@
+"""Our own predictor: both speakers' voice activity and the user's turn-end cue in, 256 states out."""
+
+import torch
+from torch import Tensor, nn
+
+from vap_edge.objective import STATES
+from vap_edge_export.network.convolution import CausalConv, ResidualConv
+from vap_edge_export.network.model import Tensors
+from vap_edge_export.network.state import Chain, State
+
+_WIDTH = 48
+_KERNEL = 6
+_DILATIONS = (2, 4, 8, 16, 32, 64, 1)
+CONTEXT_FRAMES = _KERNEL + 2 * sum(_DILATIONS)
+
+
+def user_logits(lite: Tensor, mimi: Tensor | None) -> Tensor:
+    """Where both encoders hear the user, their mean is better than either."""
+    return lite if mimi is None else (lite + mimi) * 0.5
+
+
+def evidence(user: Tensor, agent_speaking: Tensor) -> Tensor:
+    """The user's two logits, [..., 2], and the agent's activity, [..., 1], as the predictor's input."""
+    voice, cue = user.split(1, -1)
+    return torch.cat([voice.sigmoid(), agent_speaking, (cue * 0.25).tanh() * 2], -1)
+
+
+class TimingPredictor(nn.Module):
+    """Sound reaches it only through the cue, so it can learn from conversations of which we have no audio.
+
+    Its memory is finite: what was heard more than `CONTEXT_FRAMES` ago changes nothing.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = Chain([CausalConv(3, _WIDTH, _KERNEL, steady=True)])
+        self.body.extend(ResidualConv(_WIDTH, dilation) for dilation in _DILATIONS)
+        self.head = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, STATES))
+
+    def project(self, x: Tensor, state: State) -> tuple[Tensor, State]:
+        """[batch, hops, 3] of `evidence` -> [batch, hops, 256]."""
+        x, state = self.body(x, state)
+        return self.head(x), state
+
+    def forward(self, features: Tensors, state: State) -> tuple[Tensors, State]:
+        user, agent = features["voice"].split(1)
+        agent_speaking = torch.maximum(agent[..., :1].sigmoid(), features["agent_speaking"].reshape(1, -1, 1))
+        x = evidence(user_logits(user, features.get("mimi")), agent_speaking)
+        logits, state = self.project(x, state)
+        return {"logits": logits[0], "vad": x[0, :, :2]}, state

@@ -1,0 +1,69 @@
+"""The models that we train, `lite` and `mimi`: their weight files, and the networks made from them."""
+
+import json
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from vap_edge.bundle import sha256
+from vap_edge.errors import InputError
+from vap_edge_export.checkpoints.mimi import MIMI, load_mimi
+from vap_edge_export.exporter import Model
+from vap_edge_export.network.lite import HOP_SAMPLES, LiteEncoder
+from vap_edge_export.network.mimi import MimiEncoder
+from vap_edge_export.network.model import SAMPLE_RATE, Encoder, Spec, Tensors, VapNetwork
+from vap_edge_export.network.timing import CONTEXT_FRAMES, TimingPredictor
+
+SHIPPED_WEIGHTS = Path(__file__).parent / "weights"
+_FORMAT_VERSION = 1
+_SPEC = Spec(
+    "stereo", HOP_SAMPLES, HOP_SAMPLES, CONTEXT_FRAMES * HOP_SAMPLES / SAMPLE_RATE, hears_agent_flag=True
+)
+_LICENCES = {"lite": "MIT", "mimi": "MIT, with Kyutai's Mimi encoder under CC BY 4.0"}
+
+
+def assemble(voice: LiteEncoder, predictor: TimingPredictor, mimi: MimiEncoder | None = None) -> VapNetwork:
+    encoders: dict[str, Encoder] = {"voice": voice, "mimi": mimi} if mimi else {"voice": voice}
+    return VapNetwork(_SPEC, encoders, predictor)
+
+
+def _our_tensors(network: VapNetwork) -> Tensors:
+    """All but Kyutai's weights. `mimi` leaves out the small encoder too, which is in `lite`'s file."""
+    others = ("mimi.mimi.", "voice.") if "mimi" in network.encoders else ()
+    return {name: tensor for name, tensor in network.state_dict().items() if not name.startswith(others)}
+
+
+def save_weights(network: VapNetwork, thresholds: dict[str, float], folder: Path) -> None:
+    mimi = network.encoders.get("mimi")
+    layers = len(mimi.mimi.layers) if isinstance(mimi, MimiEncoder) else None
+    about = {"format_version": _FORMAT_VERSION, "thresholds": thresholds, "mimi_layers": layers}
+    tensors = {name: tensor.cpu().half().contiguous() for name, tensor in _our_tensors(network).items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(tensors, folder / f"{'mimi' if mimi else 'lite'}.safetensors", {"vap_edge": json.dumps(about)})
+
+
+def load_own_model(name: str, folder: Path = SHIPPED_WEIGHTS) -> Model:
+    path = folder / f"{name}.safetensors"
+    provenance = {"source": f"vap-export train, {path.name}"}
+    try:
+        with safe_open(path, "pt") as file:
+            about = json.loads(file.metadata()["vap_edge"])
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (it is no mapping)
+        if about["format_version"] != _FORMAT_VERSION:
+            raise InputError(f"{path} is from a later release: upgrade vap-edge")
+    except (KeyError, OSError, SafetensorError, TypeError) as error:
+        raise InputError(
+            f"cannot read {path} ({error}): give the weights folder from vap-export train"
+        ) from error
+    if name == "lite":
+        network = assemble(LiteEncoder(), TimingPredictor())
+    else:
+        mimi = MimiEncoder(load_mimi(MIMI.download(), about["mimi_layers"]))
+        network = assemble(LiteEncoder(), TimingPredictor(), mimi)
+        network.voice.load_state_dict(load_own_model("lite", folder).network.voice.state_dict())
+        provenance |= {"encoder": str(MIMI), "encoder_sha256": str(MIMI.pinned_sha256)}
+    network.load_state_dict(network.state_dict() | tensors)
+    return Model(
+        name, network, _LICENCES[name], provenance | {"source_sha256": sha256(path)}, about["thresholds"]
+    )

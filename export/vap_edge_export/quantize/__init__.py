@@ -1,0 +1,1 @@
+"""Lower precision, by replacing linear layers. Norms, softmax, attention and state stay in fp32."""

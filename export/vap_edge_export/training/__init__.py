@@ -1,0 +1,1 @@
+"""Training our own models, from corpora to a bundle."""

@@ -1,0 +1,105 @@
+"""What happens between a mouth and the model: rooms, noise, microphones and gain."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from vap_edge_export.network.model import SAMPLE_RATE
+from vap_edge_export.training.corpus import Corpus
+from vap_edge_export.training.scenes import pick
+from vap_edge_export.training.speech import SPEECH_RMS, Track
+
+_ROOM_SAMPLES = SAMPLE_RATE
+
+
+def _decibels(value: float) -> float:
+    return 10 ** (value / 20)
+
+
+def _unit(sound: Track) -> Track:
+    return sound / (sound.std() + 1e-6)
+
+
+def _looped(rng: np.random.Generator, sound: NDArray[np.floating], samples: int) -> Track:
+    start = rng.integers(len(sound))
+    return np.tile(sound, (start + samples) // len(sound) + 1)[start : start + samples].astype(np.float32)
+
+
+def _decaying(rng: np.random.Generator, decay_s: float) -> Track:
+    """A second of noise that falls by 60 dB in `decay_s`."""
+    envelope = 10 ** (-3 * np.arange(_ROOM_SAMPLES, dtype=np.float32) / (decay_s * SAMPLE_RATE))
+    return rng.standard_normal(_ROOM_SAMPLES, np.float32) * envelope
+
+
+def _background(rng: np.random.Generator, corpus: Corpus, samples: int) -> Track:
+    kind = rng.random()
+    if kind < 0.3:
+        return rng.standard_normal(samples, np.float32)
+    if kind < 0.6:
+        return _looped(rng, pick(rng, corpus.ambience), samples)
+    if kind < 0.72:
+        return _looped(rng, pick(rng, corpus.events), samples)
+    if kind < 0.76:
+        mains = 2 * np.pi * rng.choice([50, 60]) / SAMPLE_RATE * np.arange(SAMPLE_RATE)
+        return _looped(rng, sum(rng.random() / k * np.sin(k * mains) for k in range(1, 8)), samples)
+    talkers = corpus.sources["read"].recordings
+    return np.sum(
+        [_looped(rng, pick(rng, talkers).samples, samples) for _ in range(rng.integers(5, 13))], axis=0
+    )
+
+
+def draw_noise(rng: np.random.Generator, corpus: Corpus, samples: int) -> Track:
+    """Background and sudden sounds, at their level beside speech of `SPEECH_RMS`."""
+    noise = np.zeros(samples, np.float32)
+    if rng.random() < 0.88:
+        ratio_db = rng.uniform(0, 20) if rng.random() < 0.5 else rng.uniform(20, 55)
+        noise += _unit(_background(rng, corpus, samples)) * _decibels(-ratio_db)
+        if rng.random() < 0.15:  # it starts or stops
+            noise[:: rng.choice([1, -1])][: rng.integers(samples)] *= rng.choice([0, 0.1])
+    for _ in range(rng.poisson(0.06 * samples / SAMPLE_RATE)):
+        sound = pick(rng, corpus.events) if rng.random() < 0.6 else _decaying(rng, rng.uniform(0.02, 0.8))
+        place = noise[rng.integers(samples) :][: rng.integers(SAMPLE_RATE // 2, 3 * SAMPLE_RATE)][
+            : len(sound)
+        ]
+        place += sound[: len(place)] / (np.abs(sound).max() + 1e-6) * _decibels(rng.uniform(-10, 25))
+    return noise * SPEECH_RMS
+
+
+def draw_room(rng: np.random.Generator, corpus: Corpus) -> Track:
+    """An impulse response of unit energy, with its direct sound first."""
+    response = np.zeros(_ROOM_SAMPLES, np.float32)
+    if rng.random() < 0.6:
+        room = pick(rng, corpus.rooms) if rng.random() < 0.5 else _decaying(rng, rng.uniform(0.15, 0.8))
+        tail = room[np.abs(room).argmax() + 40 :][: _ROOM_SAMPLES - 40]
+        response[40 : 40 + len(tail)] = tail / (np.linalg.norm(tail) + 1e-9) * _decibels(-rng.uniform(-5, 18))
+    response[0] = 1
+    return response / np.linalg.norm(response)
+
+
+def _uniform(like: Tensor, low: float, high: float) -> Tensor:
+    return torch.empty(len(like), 1, device=like.device).uniform_(low, high)
+
+
+def _colour(spectrum: Tensor, spread_db: float) -> Tensor:
+    """A random, smooth change of tone that keeps the energy."""
+    knots = torch.randn(len(spectrum), 1, 7, device=spectrum.device) * spread_db
+    curve = torch.nn.functional.interpolate(knots, 256, mode="linear", align_corners=True)[:, 0]
+    pitch = torch.linspace(0, 1, spectrum.shape[1], device=spectrum.device).sqrt()
+    coloured = spectrum * 10 ** (curve[:, (pitch * 255).long()] / 20)
+    return coloured * (spectrum.norm(dim=1, keepdim=True) / (coloured.norm(dim=1, keepdim=True) + 1e-9))
+
+
+def record(speech: Tensor, noise: Tensor, room: Tensor) -> Tensor:
+    """[batch, samples] as a random microphone would hear them."""
+    samples = speech.shape[1]
+    padded = samples + _ROOM_SAMPLES
+    spectrum = _colour(torch.fft.rfft(speech, padded) * torch.fft.rfft(room, padded), 4)
+    spectrum = spectrum + _colour(torch.fft.rfft(noise, padded), 7)
+    hz = torch.linspace(1, SAMPLE_RATE / 2, spectrum.shape[1], device=speech.device)
+    telephone = _uniform(speech, 0, 1) < 0.3
+    low = torch.where(telephone, _uniform(speech, 60, 350), _uniform(speech, 1, 100))
+    high = torch.where(telephone, _uniform(speech, 3300, 4000), _uniform(speech, 6000, 12_000))
+    passed = (1 + (low / hz) ** 4 + (hz / high) ** 60).rsqrt()
+    heard = torch.fft.irfft(spectrum * passed, padded)[:, :samples] * 10 ** (_uniform(speech, -26, 14) / 20)
+    return (heard.clamp(-1, 1) * 32768).round() / 32768

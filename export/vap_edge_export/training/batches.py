@@ -1,0 +1,92 @@
+"""Batches made in worker processes. Batch i depends only on the seed and i, so a resumed run sees the same."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.utils.data import DataLoader, Dataset
+
+from vap_edge import objective
+from vap_edge.annotations import bridge
+from vap_edge_export.network.lite import HOP_SAMPLES
+from vap_edge_export.network.model import Tensors
+from vap_edge_export.training.acoustics import draw_noise, draw_room
+from vap_edge_export.training.corpus import Corpus
+from vap_edge_export.training.dialogues import Activity, call_timing, dialogue
+from vap_edge_export.training.scenes import Scene, speech_scene
+from vap_edge_export.training.speech import FRAME_SAMPLES
+
+Example = dict[str, NDArray[np.generic]]
+Draw = Callable[[np.random.Generator, Corpus], Example]
+
+_SPEECH_FRAMES = 462  # with a second for the room, a quick size for the FFT
+_DIALOGUE_FRAMES = 1230
+_PER_HOP = HOP_SAMPLES // FRAME_SAMPLES
+_AT_HOP_ENDS = slice(_PER_HOP - 1, None, _PER_HOP)
+
+
+def _sound(rng: np.random.Generator, corpus: Corpus, scene: Scene) -> Example:
+    return {
+        "speech": scene.audio,
+        "noise": draw_noise(rng, corpus, len(scene.audio)),
+        "room": draw_room(rng, corpus),
+    }
+
+
+def draw_speech(rng: np.random.Generator, corpus: Corpus) -> Example:
+    scene = speech_scene(rng, list(corpus.sources.values()), _SPEECH_FRAMES)
+    targets = {"voice": scene.voice, "cue": scene.cue, "cue_weight": scene.cue_weight}
+    return _sound(rng, corpus, scene) | {name: target[_AT_HOP_ENDS] for name, target in targets.items()}
+
+
+def _timing(rng: np.random.Generator, activity: Activity) -> Example:
+    """Who speaks at each hop, and the state that follows it. The last two seconds have no state."""
+    heard = activity.copy()
+    if rng.random() < 0.4:  # an agent that reports itself as speaking through its own pauses
+        heard[:, 1] = bridge(heard[:, 1], 25)
+    return {
+        "activity": heard[_AT_HOP_ENDS].astype(np.float32),
+        "state": objective.labels(activity)[_AT_HOP_ENDS],
+    }
+
+
+def draw_dialogue(rng: np.random.Generator, corpus: Corpus) -> Example:
+    scene, activity = dialogue(rng, corpus, _DIALOGUE_FRAMES)
+    return _sound(rng, corpus, scene) | _timing(rng, activity)
+
+
+def draw_timing(rng: np.random.Generator, corpus: Corpus) -> Example:
+    return _timing(rng, call_timing(rng, corpus, _DIALOGUE_FRAMES))
+
+
+@dataclass
+class Batches(Dataset[Tensors]):
+    corpus: Corpus
+    draw: Draw
+    size: int
+    seed: tuple[int, int]
+    device: torch.device
+
+    def __getitem__(self, index: int) -> Tensors:
+        rng = np.random.default_rng([*self.seed, index])
+        examples = [self.draw(rng, self.corpus) for _ in range(self.size)]
+        return {
+            name: torch.from_numpy(np.stack([example[name] for example in examples])) for name in examples[0]
+        }
+
+    def __call__(self, steps: range) -> Iterator[Tensors]:
+        # On a CPU the cores are better spent on the network. Forking shares the corpus without copying it.
+        workers = 0 if self.device.type == "cpu" else len(os.sched_getaffinity(0)) - 1
+        loader = DataLoader(
+            self,
+            None,
+            sampler=steps,
+            num_workers=workers,
+            multiprocessing_context="fork" if workers else None,
+        )
+        for step, batch in zip(steps, loader, strict=True):
+            torch.manual_seed(hash((*self.seed, step)))
+            yield {name: tensor.to(self.device) for name, tensor in batch.items()}
