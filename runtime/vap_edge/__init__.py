@@ -1,6 +1,7 @@
 """Turn-taking for robots and kiosks."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from vap_edge.pipeline import Pipeline
 
 __all__ = ["Client", "Config", "Pipeline", "VapEdgeError", "load_config", "subscribe"]
+
+# ONNX Runtime otherwise stores a device identifier and reports to its maker. It reads this as it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use: a socket client, or `--help`, should not wait for NumPy.
 _HOMES = {

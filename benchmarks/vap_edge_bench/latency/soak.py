@@ -12,6 +12,7 @@ from vap_edge.errors import InputError, VapEdgeError
 from vap_edge_bench.latency import process
 
 MAX_GROWTH_MB = 1.0
+_SETTLING_ROUNDS = 30  # the allocator's pools fill during the first minutes
 _RATE = 48_000  # as most microphones give, so that the resampler is soaked too
 # Sun's AU is the one common format whose header can say that the length is unknown.
 _AU_HEADER = struct.pack(">4s5I", b".snd", 24, 0xFFFFFFFF, 3, _RATE, 2)
@@ -48,8 +49,7 @@ def run(args: argparse.Namespace) -> None:
             resident_mb.append(process.memory_mb(replay.pid, "VmRSS"))
     if replay.wait():
         raise VapEdgeError("`vap-edge replay` failed: see its message above")
-    # The allocator's pools fill during the first minutes.
-    settled = resident_mb[rounds // 50 :]
+    settled = resident_mb[min(_SETTLING_ROUNDS, rounds // 2) :]
     growth_mb = max(settled) - settled[0]
     print(
         f"{rounds * dialogue_hours:.2f} h of audio: {settled[0]:.1f} MB at first, "

@@ -56,6 +56,11 @@ def test_listen_prints_a_service_until_it_ends(tmp_path, toy_model):
     assert [message["type"] for message in messages] == ["hello", "speech_start"]
 
 
+def test_onnx_runtime_keeps_no_telemetry(tmp_path, toy_model):
+    assert json_lines(run("vap_edge", "replay", DIALOGUE, "--model", toy_model, env={"HOME": str(tmp_path)}))
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_reader_that_leaves_early_gets_no_traceback(toy_model):
     command = [sys.executable, "-m", "vap_edge", "replay", DIALOGUE, "--frames", "--model", toy_model]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
