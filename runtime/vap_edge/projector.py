@@ -11,8 +11,7 @@ from vap_edge import objective
 from vap_edge.backends import Buffers, open_backend
 from vap_edge.bundle import Bundle, Head
 from vap_edge.errors import BackendError
-
-Pair = tuple[float, float]
+from vap_edge.messages import Pair
 
 
 class Projection(NamedTuple):

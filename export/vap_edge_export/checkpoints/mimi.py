@@ -34,7 +34,7 @@ def load_mimi(path: Path, layers: int = LAYERS) -> Mimi:
         for index in range(layers):
 
             def take(name: str, index: int = index) -> torch.Tensor:
-                return file.get_tensor(f"encoder_transformer.layers.{index}.{name}")
+                return file.get_tensor(f"encoder_transformer.layers.{index}.{name}").float()
 
             query, key, value, out = (take(f"self_attn.{part}_proj.weight") for part in "qkvo")
             # The score scale and the layer scales are folded into the neighbouring weights.
