@@ -1,0 +1,1 @@
+# Checks for the platforms that we deploy to.
