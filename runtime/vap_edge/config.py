@@ -32,6 +32,7 @@ class AudioConfig(_Table, frozen=True, kw_only=True):
     channels: Annotated[int, msgspec.Meta(ge=1, le=MAX_CHANNELS)] | None = None
     user_channel: Channel | None = None
     agent_channel: Channel | Literal["auto", "none"] = "auto"
+    microphone_cancels_echo: bool = False
 
     def __post_init__(self) -> None:
         if (self.user_channel or 0) == self.agent_channel:
