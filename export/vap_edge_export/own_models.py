@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from vap_edge.bundle import sha256
 from vap_edge.errors import InputError
@@ -31,16 +31,17 @@ def assemble(voice: LiteEncoder, predictor: TimingPredictor, mimi: MimiEncoder |
 def _our_tensors(network: VapNetwork) -> Tensors:
     """All but Kyutai's weights. `mimi` leaves out the small encoder too, which is in `lite`'s file."""
     others = ("mimi.mimi.", "voice.") if "mimi" in network.encoders else ()
-    return {name: tensor for name, tensor in network.state_dict().items() if not name.startswith(others)}
+    return {name: tensor for name, tensor in network.named_parameters() if not name.startswith(others)}
 
 
 def save_weights(network: VapNetwork, thresholds: dict[str, float], folder: Path) -> None:
     mimi = network.encoders.get("mimi")
     layers = len(mimi.mimi.layers) if isinstance(mimi, MimiEncoder) else None
     about = {"format_version": _FORMAT_VERSION, "thresholds": thresholds, "mimi_layers": layers}
-    tensors = {name: tensor.cpu().half().contiguous() for name, tensor in _our_tensors(network).items()}
+    tensors = {name: tensor.detach().cpu().half().contiguous() for name, tensor in _our_tensors(network).items()}
     folder.mkdir(parents=True, exist_ok=True)
-    save_file(tensors, folder / f"{'mimi' if mimi else 'lite'}.safetensors", {"vap_edge": json.dumps(about)})
+    path = folder / f"{'mimi' if mimi else 'lite'}.safetensors"
+    path.write_bytes(save(tensors, {"vap_edge": json.dumps(about)}))
 
 
 def load_own_model(name: str, folder: Path = SHIPPED_WEIGHTS) -> Model:

@@ -41,7 +41,7 @@ class Spectrum(nn.Module):
         harmonics = np.cos(2 * np.pi * bin_hz[:_PITCH_BINS, None] / np.geomspace(65, 420, _PITCHES))
         for name, matrix in {"dft": dft, "bands": _mel_bands(bin_hz), "harmonics": harmonics}.items():
             # Rounded to fp16, as our learned weights are, which halves the bundle.
-            self.register_buffer(name, torch.tensor(matrix).half().float(), persistent=False)
+            self.register_buffer(name, torch.tensor(matrix).half().float())
 
     def forward(self, audio: Tensor, state: State) -> tuple[Tensor, State]:
         frames, state = self.taps(audio[..., None], state)

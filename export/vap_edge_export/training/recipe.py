@@ -23,7 +23,7 @@ from vap_edge_export.training.probe import fit_head, pooled_depths
 from vap_edge_export.training.selection import SelectionSet
 
 
-VOICED_LINES = 8000
+VOICED_LINES = 6000
 _PROBE_STEPS = 400
 _ENCODER_STEPS = 6000
 _DIALOGUE_STEPS = 400
