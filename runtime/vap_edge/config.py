@@ -32,15 +32,32 @@ class AudioConfig(_Table, frozen=True, kw_only=True):
     channels: Annotated[int, msgspec.Meta(ge=1, le=MAX_CHANNELS)] | None = None
     user_channel: Channel | None = None
     agent_channel: Channel | Literal["auto", "none"] = "auto"
+    agent_device: Text | None = None
     microphone_cancels_echo: bool = False
+    cancel_echo: bool = True
+    dead_after_s: Annotated[float, msgspec.Meta(ge=1, le=86_400)] = 60.0
 
     def __post_init__(self) -> None:
-        if (self.user_channel or 0) == self.agent_channel:
+        if (self.user_channel or 0) == self.agent_channel and self.agent_device is None:
             raise InputError("the user and the agent are on the same channel; set user_channel to another")
+        if self.agent_device is not None and self.agent_channel == "none":
+            raise InputError('agent_device is set and agent_channel is "none"; remove one of them')
 
 
 class SocketConfig(_Table, frozen=True, kw_only=True):
     path: Text | None = None
+
+
+class ServiceConfig(_Table, frozen=True, kw_only=True):
+    realtime_priority: Annotated[int, msgspec.Meta(ge=1, le=99)] | None = None
+    cpus: (
+        Annotated[tuple[Annotated[int, msgspec.Meta(ge=0, lt=4096)], ...], msgspec.Meta(min_length=1)] | None
+    ) = None
+
+
+class MetricsConfig(_Table, frozen=True, kw_only=True):
+    port: Annotated[int, msgspec.Meta(ge=1, le=65_535)] | None = None
+    address: Text = "127.0.0.1"
 
 
 class Config(_Table, frozen=True, kw_only=True):
@@ -49,6 +66,8 @@ class Config(_Table, frozen=True, kw_only=True):
     threads: Annotated[int, msgspec.Meta(ge=1, le=64)] = 1
     audio: AudioConfig = AudioConfig()
     socket: SocketConfig = SocketConfig()
+    service: ServiceConfig = ServiceConfig()
+    metrics: MetricsConfig = MetricsConfig()
     decisions: dict[str, Any] = {}
     """Only the settings that the user gave, since the rest depend on the model."""
 

@@ -8,6 +8,7 @@ PROTOCOL = 1
 Pair = tuple[float, float]
 Speaker = Literal["user", "agent"]
 TurnState = Literal["idle", "user", "offered", "agent", "overlap"]
+EchoVerdict = Literal["unknown", "clean", "leak"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,6 +146,13 @@ class Hello:
     backend: str
     hop_s: float
     state: TurnState
+    barge_in: bool = False
+    """Whether the user can interrupt the agent."""
+    echo: EchoVerdict = "unknown"
+    """Whether the microphone hears the agent's loudspeaker."""
+    echo_delay_s: float | None = None
+    faults: tuple[str, ...] = ()
+    """The codes of the faults that have not yet been recovered from."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,8 +166,14 @@ class Status(Timed):
     frames: int
     gaps: int
     lost_s: float
+    barge_in: bool
+    echo: EchoVerdict
+    echo_delay_s: float | None
+    levels_db: Pair
+    """The last block's RMS in dBFS, for the microphone before echo cancellation and for the agent."""
+    channel_levels_db: tuple[float, ...] = ()
+    """Live only: the same for each of the source's channels, over the last quarter of a second."""
     faults: tuple[str, ...] = ()
-    """The codes of the faults that have not yet been recovered from."""
     clients: int | None = None
 
 

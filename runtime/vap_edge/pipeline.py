@@ -7,16 +7,36 @@ from numpy.typing import NDArray
 
 from vap_edge.audio.blocks import BlockFeeder
 from vap_edge.audio.channels import map_channels
-from vap_edge.audio.samples import MAX_CHANNELS, as_float, check_rate
+from vap_edge.audio.echo.control import EchoControl
+from vap_edge.audio.playback import Playback
+from vap_edge.audio.samples import MAX_CHANNELS, as_float, check_rate, decibels
 from vap_edge.bundle import load_bundle
 from vap_edge.config import ConfigLike, load_config, overridden
 from vap_edge.decisions.dyad import Decider
 from vap_edge.decisions.settings import settings_for
 from vap_edge.errors import InputError, VapEdgeError
 from vap_edge.ipc.wire import RequestLike, decode_request
-from vap_edge.messages import Frame, Gap, Status, TimedMessage, TurnState
-from vap_edge.projector import Projector
-from vap_edge.requests import Agent, GetStatus, Reset
+from vap_edge.messages import EchoVerdict, Frame, Gap, Status, TimedMessage, TurnState
+from vap_edge.projector import Projection, Projector
+from vap_edge.requests import Agent, AgentAudio, GetStatus, Reset
+
+MAX_AGENT_SPEECH_S = 120
+"""An `agent` message that is never taken back expires, or a client that hangs would leave us deaf."""
+_AGENT_VOICE_POWER = 1e-5
+
+
+def _frame(projection: Projection, t: float) -> Frame:
+    vad, p_now, p_future, p_next, p_backchannel, p_active_now, p_active_future = projection
+    return Frame(
+        t=t,
+        vad=vad,
+        p_now=p_now,
+        p_future=p_future,
+        p_next=p_next,
+        p_backchannel=p_backchannel,
+        p_active_now=p_active_now,
+        p_active_future=p_active_future,
+    )
 
 
 class Pipeline:
@@ -50,6 +70,9 @@ class Pipeline:
         self._projector = Projector(bundle, self.config.backend, self.config.threads)
         self.backend = self._projector.backend.name
         self._feeder = BlockFeeder(self._projector.audio, manifest.sample_rate, self.sample_rate, channel_map)
+        self._echo = EchoControl(self._projector.audio, manifest.sample_rate, self.config.audio.cancel_echo)
+        self._playback = Playback(self._projector.audio[1], manifest.sample_rate)
+        self._captures_agent = channel_map.agent is not None
         self._closed = False
         self.reset()
 
@@ -61,6 +84,21 @@ class Pipeline:
     @property
     def state(self) -> TurnState:
         return self._decider.state
+
+    @property
+    def barge_in(self) -> bool:
+        """Whether the user can interrupt: the agent's audio is at hand, or the microphone cancels echo."""
+        return self._captures_agent or self._streamed or self.config.audio.microphone_cancels_echo
+
+    @property
+    def echo(self) -> EchoVerdict:
+        """Whether the microphone has been found to hear the agent."""
+        return self._echo.verdict
+
+    @property
+    def echo_delay_s(self) -> float | None:
+        """From the agent's audio to its echo, once a leak has been found."""
+        return self._echo.delay_s
 
     @property
     def samples_needed(self) -> int:
@@ -83,29 +121,46 @@ class Pipeline:
             complete = feeder.feed(samples, start, count)
             start += count
             self._position += count
-            if complete and (projection := self._projector.step(self._agent_speaking)):
-                t = round(self._origin_s + feeder.blocks * self._block_s, 6)
-                vad, p_now, p_future, p_next, p_backchannel, p_active_now, p_active_future = projection
-                frame = Frame(
-                    t=t,
-                    vad=vad,
-                    p_now=p_now,
-                    p_future=p_future,
-                    p_next=p_next,
-                    p_backchannel=p_backchannel,
-                    p_active_now=p_active_now,
-                    p_active_future=p_active_future,
-                )
-                self._frames += 1
-                messages.append(frame)
-                messages += self._decider.step(projection, self._agent_speaking, t)
+            if complete:
+                self._step(messages)
         return messages
+
+    def _step(self, messages: list[TimedMessage]) -> None:
+        """Run the block that the feeder has just completed."""
+        told = self._position <= self._agent_until
+        if self._streamed:
+            self._playback.play()
+            # The audio knows better than a message when the voice stops: it may end in a long silence.
+            told = told and not self._playback.playing
+        if (self._captures_agent or self._streamed) and (echo_s := self._echo.process()):
+            messages += self._decider.retract(echo_s, self._block_end_s())
+        if projection := self._projector.step(told):
+            t = self._block_end_s()
+            self._frames += 1
+            messages.append(_frame(projection, t))
+            if self.manifest.head == "mono" and self._echo.agent_power > _AGENT_VOICE_POWER:
+                projection = projection._replace(vad=(projection.vad[0], 1.0))  # it does not hear the agent
+            barge_in = self._echo.hears_agent or self.config.audio.microphone_cancels_echo
+            messages += self._decider.step(projection, told, t, barge_in)
+
+    def _block_end_s(self) -> float:
+        return round(self._origin_s + self._feeder.blocks * self._block_s, 6)
 
     def send(self, message: RequestLike) -> list[TimedMessage]:
         """Take a client message, as a dict, a line of JSON or a dataclass, and return what it causes."""
         match decode_request(message):
             case Agent(speaking=speaking):
-                self._agent_speaking = speaking
+                self._agent_until = self._position + speaking * MAX_AGENT_SPEECH_S * self.sample_rate
+                if not speaking:
+                    self._playback.stop()
+            case AgentAudio(sample_rate=sample_rate, pcm=pcm):
+                if self._captures_agent:
+                    raise InputError(
+                        "the agent's audio is already being captured: stop sending agent_audio, "
+                        'or set audio.agent_channel to "none"'
+                    )
+                self._playback.queue(pcm, check_rate(sample_rate), self._into_block_s())
+                self._streamed = True
             case Reset():
                 self._forget()
                 return [*self._decider.reset(self.t)]
@@ -120,6 +175,7 @@ class Pipeline:
         self._position += round(lost_s * self.sample_rate)
         self._gaps += 1
         self._lost_s += lost_s
+        self._playback.skip(self._into_block_s())
         self._restart_blocks()
         return [Gap(t=self.t, lost_s=round(lost_s, 6)), *self._decider.lose_audio(self.t)]
 
@@ -132,19 +188,32 @@ class Pipeline:
             frames=self._frames,
             gaps=self._gaps,
             lost_s=round(self._lost_s, 6),
+            barge_in=self.barge_in,
+            echo=self.echo,
+            echo_delay_s=self.echo_delay_s,
+            levels_db=(decibels(self._echo.user_power), decibels(self._echo.agent_power)),
         )
 
     def reset(self) -> None:
         """Become a new pipeline, for another stream. Unlike a `reset` message, this rewinds `t` too."""
         self._position = self._frames = self._gaps = 0
         self._lost_s = 0.0
+        self._streamed = False
         self._forget()
         self._decider.reset(0.0)
 
     def _forget(self) -> None:
-        self._agent_speaking = False
+        self._agent_until = 0
+        self._playback.stop()
+        self._echo.reset()
         self._projector.reset()
         self._restart_blocks()
+
+    def _into_block_s(self) -> float:
+        """How far the stream has gone past the last whole block."""
+        return max(
+            self._position / self.sample_rate - self._origin_s - self._feeder.blocks * self._block_s, 0.0
+        )
 
     def _restart_blocks(self) -> None:
         self._feeder.reset()

@@ -1,7 +1,9 @@
 """What a client may tell the service, or a caller the pipeline."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+import msgspec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +23,16 @@ class Agent:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AgentAudio:
+    """The agent's audio, queued to play from now."""
+
+    type: Literal["agent_audio"] = "agent_audio"
+    sample_rate: Annotated[int, msgspec.Meta(ge=8_000, le=96_000)]
+    pcm: bytes
+    """One channel of little-endian int16. In JSON it is base64."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reset:
     """A new visitor: forget everything heard so far."""
 
@@ -34,4 +46,4 @@ class GetStatus:
     type: Literal["status"] = "status"
 
 
-Request = Subscribe | Agent | Reset | GetStatus
+Request = Subscribe | Agent | AgentAudio | Reset | GetStatus

@@ -31,6 +31,7 @@ def convert(table: object, kind: type[Table], source: str) -> Table:
             where = f"bad value for '{place}'" if place else "bad value"
             raise InputError(f"{source}: {where} ({problem}): see docs/configuration.md") from error
         key = f"{place}.{unknown[1]}" if place else unknown[1]
-        close = difflib.get_close_matches(key, _keys(kind), n=1)
+        misplaced = [known for known in _keys(kind) if known.rpartition(".")[2] == unknown[1]]
+        close = misplaced or difflib.get_close_matches(key, _keys(kind), n=1)
         remedy = f"did you mean '{close[0]}'?" if close else "see docs/configuration.md for the keys"
         raise InputError(f"{source}: unknown key {key!r}: {remedy}") from error

@@ -148,7 +148,7 @@ def test_bad_options_are_named(toy_model, options, words):
 
 
 def test_agent_messages_stand_in_for_its_audio(model):
-    with Pipeline(model) as pipeline:
+    with Pipeline(model, config={"audio": {"microphone_cancels_echo": True}}) as pipeline:
         pipeline.send('{"type": "agent", "speaking": true}')
         assert types(pipeline.push(np.zeros(16_000, np.float32))) == ["speech_start"]
         assert [kind for kind in types(pipeline.push(one_turn()[:32_000])) if "speech" not in kind][:2] == [

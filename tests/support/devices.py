@@ -26,13 +26,17 @@ def raw_file_device(folder, data):
     )
 
 
+def build_microphone(library):
+    source = Path(__file__).with_name("microphone.c")
+    subprocess.run(["gcc", "-shared", "-fPIC", "-DPIC", source, "-o", library, "-lasound"], check=True)
+
+
 class Microphone:
     """microphone.c, which can overrun and be unplugged."""
 
     def __init__(self, folder):
         library = folder / "microphone.so"
-        source = Path(__file__).with_name("microphone.c")
-        subprocess.run(["gcc", "-shared", "-fPIC", "-DPIC", source, "-o", library, "-lasound"], check=True)
+        build_microphone(library)
         self._plug = folder / "plugged"
         self.env = alsa_environment(
             folder,

@@ -4,6 +4,8 @@ import ctypes
 import errno
 import functools
 import select
+import time
+from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from vap_edge.audio import formats
@@ -12,10 +14,16 @@ from vap_edge.errors import VapEdgeError, needs_extra
 
 # A deep buffer adds no delay, and rides out a spell in which the capture thread is not scheduled.
 BUFFER_S = 0.5
+# Some plugins block, or never run dry, so one call reads for no longer than this.
+_MAX_DRAIN_S = 0.002
 
 
 class DeviceError(VapEdgeError):
     """The device can't be opened, or has stopped working."""
+
+    @property
+    def busy(self) -> bool:
+        return "resource busy" in str(self).lower()
 
 
 class OverrunError(Exception):
@@ -34,6 +42,11 @@ def _silence_libasound() -> object:
     handler = ctypes.CFUNCTYPE(None)(lambda: None)
     ctypes.CDLL("libasound.so.2").snd_lib_error_set_handler(handler)
     return handler
+
+
+def _uses_sound_server() -> bool:
+    libraries = Path("/proc/self/maps").read_bytes()
+    return b"_pcm_pulse" in libraries or b"_pcm_pipewire" in libraries
 
 
 def _reason(error: Exception) -> str:
@@ -78,26 +91,44 @@ class Capture:
                 f"the capture device '{device}' gives {self.stream.format} samples: set audio.format to one "
                 "that it has, or open it as plughw instead of hw"
             )
+        exact = info["period_size"] == round(self.stream.sample_rate * period_s)
+        # A sound server hands audio over in pieces of its own, whatever the period.
+        self.keeps_period = exact and (info["card_no"] >= 0 or not _uses_sound_server())
+        self._most_frames = round(BUFFER_S * self.stream.sample_rate / 2)
+        self._drained = False
         self._descriptors = [descriptor for descriptor, _ in self._pcm.polldescriptors()]
         self._poll = select.poll()
         for descriptor, mask in self._pcm.polldescriptors():
             self._poll.register(descriptor, mask)
 
     def read(self, timeout_s: float) -> Samples | None:
-        """Up to a period, as [n, channels]. With nothing to give, waits a while for more and returns None."""
+        """What has been captured, as [n, channels]. Waits a while for some, and may still return None."""
+        pieces, frames = [], 0
         try:
-            # Reading comes first, since that is what starts the device, after opening and after an overrun.
-            count, data = self._pcm.read()
-            if count == 0:
+            # Never before an empty read, since reading is what starts the device, after an overrun too.
+            if self._drained:
                 ready = dict(self._poll.poll(timeout_s * 1000))
                 # Plugins keep their descriptor ready until this has been called.
                 self._pcm.polldescriptors_revents([(fd, ready.get(fd, 0)) for fd in self._descriptors])
-                return None
+            deadline = time.monotonic() + _MAX_DRAIN_S
+            while True:
+                count, data = self._pcm.read()
+                self._drained = count == 0
+                if count == -errno.EPIPE:
+                    raise OverrunError
+                pieces.append(data)
+                frames += count
+                if count <= 0 or frames >= self._most_frames or time.monotonic() > deadline:
+                    break
         except self._failure as error:
             raise DeviceError(f"{self.device}: {_reason(error)}") from error
-        if count == -errno.EPIPE:
-            raise OverrunError
-        return formats.decode(data, self.stream.format, self.stream.channels)
+        return (
+            formats.decode(b"".join(pieces), self.stream.format, self.stream.channels) if frames > 0 else None
+        )
 
     def close(self) -> None:
         self._pcm.close()
+
+    def abandon(self) -> None:
+        """Leave the handle for the process's end to clean up, since closing it could hang."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._pcm))

@@ -21,6 +21,9 @@ def map_channels(config: AudioConfig, channels: int) -> ChannelMap:
         )
     user = config.user_channel or 0
     agent = None if isinstance(config.agent_channel, str) else config.agent_channel
+    if config.agent_device is not None:
+        # The channel numbers are those of two devices, whose audio comes side by side as [user, agent].
+        return ChannelMap(0, 1 if channels > 1 else None)
     if config.agent_channel == "auto" and channels == 2:
         agent = 1 - user
     for key, channel in (("user_channel", user), ("agent_channel", agent)):

@@ -30,9 +30,9 @@ class Recording:
             self._agent_file = None
             if agent_path is not None:
                 self._agent_file = opened.enter_context(closing(AudioFile(agent_path)))
-                config = msgspec.structs.replace(config, agent_channel="none")
+                config = msgspec.structs.replace(config, agent_channel="none", agent_device=None)
                 self.channels = 2
-                self.audio = AudioConfig()
+                self.audio = msgspec.structs.replace(config, user_channel=0, agent_channel=1)
             try:
                 self._user_channel, self._agent_channel = map_channels(config, self._file.channels)
             except InputError as error:

@@ -2,27 +2,32 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import samplerate
 
 from vap_edge.audio.samples import Samples
 
-_CONVERTER = "sinc_medium"
-# Half that filter's length, in samples at the lower of the two rates, rounded up to leave some slack.
+# Half the filter's length, in samples at the lower of the two rates, rounded up to leave some slack.
 _HALF_FILTER = 50
+
+
+def converter(channels: int) -> Any:
+    """Its `process(samples, ratio)` carries on from the last call, and the ratio may change."""
+    return samplerate.Resampler("sinc_medium", channels)
 
 
 def resample_blocks(blocks: Iterable[Samples], channels: int, ratio: float) -> Iterator[Samples]:
     """Resample a recording ([n, channels] blocks) without shifting it in time."""
-    converter = samplerate.Resampler(_CONVERTER, channels)
+    resampler = converter(channels)
     owed = 0.0
     for block in blocks:
-        converted = converter.process(block, ratio)
+        converted = resampler.process(block, ratio)
         owed += len(block) * ratio - len(converted)
         yield converted
     flush = np.zeros((math.ceil(2 * _HALF_FILTER / min(ratio, 1.0)), channels), np.float32)
-    yield converter.process(flush, ratio)[: max(round(owed), 0)]
+    yield resampler.process(flush, ratio)[: max(round(owed), 0)]
 
 
 class LiveResampler:
@@ -33,7 +38,7 @@ class LiveResampler:
 
     def __init__(self, from_rate: int, to_rate: int) -> None:
         self._ratio = to_rate / from_rate
-        self._converter = samplerate.Resampler(_CONVERTER, 1)
+        self._converter = converter(1)
         self._lead_in = np.zeros(math.ceil(_HALF_FILTER / min(self._ratio, 1.0)), np.float32)
         self._memory_samples = 2 * len(self._lead_in)
         self.reset()

@@ -99,6 +99,13 @@ class Ring:
             self._changed.notify()
             return Audio(self._out[:count], self._captured - (self._written - self._read) / self._rate)
 
+    def recent_power(self, seconds: float) -> Samples:
+        """Each channel's mean square over the latest audio, whether it has been read or not."""
+        with self._changed:
+            indices = np.arange(self._written - round(seconds * self._rate), self._written)
+            recent = self._data.take(indices, axis=0, mode="wrap")
+        return np.einsum("nc,nc->c", recent, recent) / len(recent)
+
     def wake(self) -> None:
         """Interrupt the reader, which has something else to do."""
         with self._changed:

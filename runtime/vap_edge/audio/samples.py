@@ -1,5 +1,6 @@
 """What counts as audio: the rates and sample values that the runtime accepts."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from vap_edge.errors import InputError
 
 Samples = NDArray[np.float32]
+Spectrum = NDArray[np.complexfloating[Any, Any]]
 
 MIN_RATE = 8_000
 MAX_RATE = 384_000
@@ -35,6 +37,11 @@ def check_values(samples: NDArray[Any]) -> None:
         raise InputError("the audio holds NaN or infinite samples: repair whatever produced it")
     if peak > MAX_MAGNITUDE:
         raise InputError(f"the audio has a sample of size {peak:g}: scale float samples to between -1 and 1")
+
+
+def decibels(power: float) -> float:
+    """A mean square in dBFS, with digital silence at -120."""
+    return round(10 * math.log10(max(power, 1e-12)), 1)
 
 
 def as_float(samples: NDArray[Any], channels: int) -> Samples:

@@ -3,13 +3,13 @@
 import argparse
 import sys
 
-from vap_edge.cli.options import Commands, add_frames_option
+from vap_edge.cli.options import Commands, add_frames_option, add_socket_option
 
 
 def add_parser(commands: Commands) -> None:
     summary = "print a running service's messages as JSON lines"
     parser = commands.add_parser("listen", help=summary, description=summary)
-    parser.add_argument("--socket", metavar="PATH", help="default: this user's service, else the system's")
+    add_socket_option(parser)
     add_frames_option(parser)
     parser.set_defaults(run=run)
 

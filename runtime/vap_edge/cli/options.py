@@ -38,6 +38,10 @@ def add_frames_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--frames", action="store_true", help="print each hop's probabilities too")
 
 
+def add_socket_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--socket", metavar="PATH", help="default: this user's service, else the system's")
+
+
 def forwarded(args: argparse.Namespace) -> list[str]:
     """The model options that were given, for a child process."""
     return [f"--{name}={value}" for name in _MODEL_OPTIONS if (value := getattr(args, name)) is not None]

@@ -26,35 +26,46 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--wait-for-subscriber", action="store_true", help="start the audio once a client has subscribed"
     )
+    parser.add_argument(
+        "--wait-for-device", action="store_true", help="take a missing device for a fault, not a mistake"
+    )
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
     from vap_edge.ipc.listener import listening
+    from vap_edge.service import scheduling, systemd
     from vap_edge.service.service import Service
     from vap_edge.service.sources import open_source, pipeline_for
 
+    systemd.log_for_journal()
     config = config_from(args, {"audio.device": args.device, "socket.path": args.socket})
-    path = Path(config.socket.path or default_for_service())
+    scheduling.pin(config.service)
     # Until the service runs, SIGTERM unwinds as Ctrl-C does, so that no socket file is left behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as opened:
-        source = opened.enter_context(closing(open_source(args.input, config)))
+        listener = systemd.passed_listener()
+        source = opened.enter_context(closing(open_source(args.input, config, args.wait_for_device)))
         pipeline = opened.enter_context(pipeline_for(source, config))
+        metrics = None
+        if config.metrics.port:
+            from vap_edge.service.metrics import Metrics
+
+            metrics = opened.enter_context(closing(Metrics(config.metrics.address, config.metrics.port)))
+        scheduling.raise_priority(config.service)
         gc.freeze()  # later collections need not walk everything that was imported
         # Bound only now that the model is warm: a client that can connect will be served.
-        service = Service(source, pipeline, opened.enter_context(listening(path)), args.wait_for_subscriber)
+        listener = opened.enter_context(
+            listener or listening(Path(config.socket.path or default_for_service()))
+        )
+        service = Service(source, pipeline, listener, args.wait_for_subscriber, metrics)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: service.stop())
         log.info(
             "ready on %s: %s on %s, from %s (%d Hz, %d channel(s))",
-            *(
-                path,
-                pipeline.manifest.name,
-                pipeline.backend,
-                source.name,
-                source.sample_rate,
-                source.channels,
-            ),
+            *(listener.getsockname(), pipeline.manifest.name, pipeline.backend),
+            *(source.name, source.sample_rate, source.channels),
         )
+        if not pipeline.barge_in:
+            log.info("barge-in is off until the agent's audio is given: see docs/audio.md")
         service.run()

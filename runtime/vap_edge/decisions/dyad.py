@@ -3,6 +3,7 @@
 import math
 
 from vap_edge.decisions import cues
+from vap_edge.decisions.deafness import Deafness
 from vap_edge.decisions.settings import DecisionSettings
 from vap_edge.decisions.voice import Edge, Voice
 from vap_edge.messages import (
@@ -35,6 +36,7 @@ class Decider:
             return max(1, math.ceil(seconds / hop_s - 1e-6))
 
         self.settings = settings
+        self._hop_s = hop_s
         self._min_speech = hops(settings.min_speech_s)
         # `speech_end` always comes before the `take_turn` that follows it.
         self._user_pause = hops(min(settings.user_pause_s, settings.min_silence_s, settings.timeout_s))
@@ -54,6 +56,7 @@ class Decider:
         thresholds = self.settings.vad_on_threshold, self.settings.vad_off_threshold
         self._user = Voice(*thresholds, self._min_speech, self._user_pause)
         self._agent = Voice(*thresholds, self._min_speech, self._agent_pause)
+        self._deafness = Deafness(self._hop_s)
         self._hop = 0
         self._yielded = False  # the agent has been told to stop, and has not yet
         self._enter("idle")
@@ -68,10 +71,18 @@ class Decider:
         self._held = False  # `hold` has been sent for this pause
         self._replied = False  # the user has spoken since the agent's voice was last heard
 
-    def step(self, projection: Projection, agent_speaking: bool, t: float) -> list[TurnEvent]:
+    def step(
+        self, projection: Projection, agent_speaking: bool, t: float, barge_in: bool = True
+    ) -> list[TurnEvent]:
+        """Without `barge_in`, what the microphone hears while `agent_speaking` is taken for echo."""
         self._hop += 1
         events: list[TurnEvent] = []
-        if user_edge := self._user.update(projection.vad[0]):
+        vad = projection.vad[0]
+        if self._deafness.update(agent_speaking and not barge_in, vad >= self.settings.vad_off_threshold):
+            vad = 0.0
+            if not self._user.speaking:
+                self._user.lose_audio()
+        if user_edge := self._user.update(vad):
             events.append(_edge_event(user_edge, "user", t))
         if agent_edge := self._agent.update(projection.vad[1], agent_speaking):
             events.append(_edge_event(agent_edge, "agent", t))
@@ -195,6 +206,18 @@ class Decider:
             self._enter("user")
             return [Cancel(t=t)]
         return []
+
+    def retract(self, echo_s: float, t: float) -> list[TurnEvent]:
+        """The microphone's last `echo_s` held the agent's echo. Undo whatever that began."""
+        events: list[TurnEvent] = [SpeechEnd(t=t, speaker="user")] if self._user.speaking else []
+        self._user.fall_silent()
+        self._deafness.echo_removed()
+        self._replied = False
+        began_with_echo = self._hop - self._user_began <= echo_s / self._hop_s + 1
+        if self.state == "overlap" or (self.state in ("user", "offered") and began_with_echo):
+            events += self.lose_audio(t)
+            self._enter("agent" if self._agent.speaking else "idle")
+        return events
 
     def reset(self, t: float) -> list[TurnEvent]:
         """Close whatever is open, and start afresh."""

@@ -49,6 +49,11 @@ class Voice:
             return "start"
         return None
 
+    def fall_silent(self) -> None:
+        """End any speech here, without waiting for a pause."""
+        self.speaking = self.voiced = False
+        self._run_hops = self.silent_hops = 0
+
     def lose_audio(self) -> None:
         """What was lost may have been speech, so a silence has to be heard again from its start."""
         self.silent_hops = 0

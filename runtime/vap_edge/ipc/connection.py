@@ -2,12 +2,22 @@
 
 import select
 import socket
+import time
 from collections import deque
+
+from vap_edge.errors import InputError
+from vap_edge.ipc import wire
+from vap_edge.messages import Message
 
 MAX_LINE_BYTES = 1 << 20
 MAX_QUEUED_LINES = 1024
-# Little is read at a time, so that a client that floods us gets only short turns.
-_READ_BYTES = 4096
+# A client that sends faster than this is not refused: it is read at this pace.
+MAX_LINES_PER_S = 1000
+MAX_BAD_LINES_PER_S = 100
+MAX_BYTES_PER_S = 4 << 20
+_BURST_S = 1.0
+_PAUSE_S = 0.01
+_READ_BYTES = 1 << 16
 
 
 class Connection:
@@ -19,8 +29,11 @@ class Connection:
         """False once the client has said all that it will. It may still be listening."""
         self.overflowed = False
         """The client has fallen too far behind on events, and must be disconnected."""
-        self._partial = bytearray()
+        self.polled_for: int | None = None
+        self._received = bytearray()
+        self._searched = 0
         self._skipping = False
+        self._paid_until = 0.0
         self._unsent = b""
         self._queue: deque[tuple[bytes, bool]] = deque()
 
@@ -29,34 +42,54 @@ class Connection:
         return bool(self._unsent or self._queue)
 
     @property
-    def poll_mask(self) -> int:
+    def unread(self) -> bool:
+        """Whether `next_line` may have more to give without another `receive`."""
+        return self._searched < len(self._received)
+
+    def pause_s(self, now: float) -> float:
+        """How long this client must wait for its next turn."""
+        debt_s = self._paid_until - now
+        return debt_s + _PAUSE_S if debt_s > 0 else 0.0
+
+    def charge(self, seconds: float) -> None:
+        self._paid_until = max(self._paid_until, time.monotonic() - _BURST_S) + seconds
+
+    def poll_mask(self, now: float) -> int | None:
+        """None where it must not be polled at all, since a hang-up would be reported without end."""
+        if self.unread or self.pause_s(now):
+            return select.POLLOUT if self.backlogged else None
         return select.POLLIN * self.reading | select.POLLOUT * self.backlogged
 
-    def receive(self) -> list[bytes | None]:
-        """The lines that have been completed. None stands for one that was too long."""
+    def receive(self) -> None:
         try:
             data = self.socket.recv(_READ_BYTES)
         except BlockingIOError:
-            return []
+            return
         except OSError:
             data = b""
-        if not data:
-            self.reading = False
-            data = b"\n"  # the last line needs no newline of its own
-        lines: list[bytes | None] = []
-        for index, piece in enumerate(data.split(b"\n")):
-            if index:
-                if self._partial.strip():
-                    lines.append(bytes(self._partial))
-                self._partial.clear()
-                self._skipping = False
-            if not self._skipping:
-                self._partial += piece
-            if len(self._partial) > MAX_LINE_BYTES:
-                lines.append(None)
-                self._partial.clear()
-                self._skipping = True
-        return lines
+        self.reading = bool(data)
+        self._received += data or b"\n"  # the last line needs no newline of its own
+        self.charge(len(data) / MAX_BYTES_PER_S)
+
+    def next_line(self) -> bytes:
+        """The next whole line. It is empty if it was blank, or if there is none yet."""
+        end = self._received.find(b"\n", self._searched)
+        length = len(self._received) if end < 0 else end
+        if end < 0 and length <= MAX_LINE_BYTES:
+            self._searched = length
+            return b""
+        line = bytes(self._received[:length])
+        del self._received[: length + 1]
+        skipped, self._skipping, self._searched = self._skipping, end < 0, 0
+        self.charge(1 / MAX_LINES_PER_S)
+        if skipped:
+            return b""
+        if length > MAX_LINE_BYTES:
+            raise InputError(f"the line is over {MAX_LINE_BYTES} bytes: end each message with \\n")
+        return line.strip()
+
+    def reply(self, message: Message) -> None:
+        self.queue(wire.encode(message))
 
     def queue(self, line: bytes, is_frame: bool = False) -> None:
         if len(self._queue) >= MAX_QUEUED_LINES and not self.overflowed:

@@ -12,9 +12,9 @@ OWNER_AND_GROUP = 0o660
 
 def _clear_stale(path: Path) -> None:
     """Remove what a killed service left behind, but never a live socket or another kind of file."""
-    if not path.exists():
+    if not (path.exists() or path.is_symlink()):
         return
-    if not path.is_socket():
+    if path.is_symlink() or not path.is_socket():
         raise VapEdgeError(f"{path} exists and is not a socket: move it, or give another --socket")
     with socket.socket(socket.AF_UNIX) as probe:
         probe.settimeout(1.0)

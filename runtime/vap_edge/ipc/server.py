@@ -10,11 +10,13 @@ from contextlib import suppress
 
 from vap_edge.errors import InputError
 from vap_edge.ipc import wire
-from vap_edge.ipc.connection import MAX_LINE_BYTES, Connection
+from vap_edge.ipc.connection import MAX_BAD_LINES_PER_S, Connection
 from vap_edge.messages import Error, Hello, Message
 from vap_edge.requests import Request, Subscribe
 
 MAX_CLIENTS = 128
+# A client that floods us gets only short turns.
+_LINES_PER_TURN = 8
 _HUNG_UP = select.POLLHUP | select.POLLERR
 
 Reply = Callable[[Message], None]
@@ -24,15 +26,23 @@ log = logging.getLogger(__name__)
 
 
 class Server:
-    """Greets each client with `greet()`, and passes its requests to `handle` with a way to reply."""
+    """Greets each client with `greet()`, and passes its requests to `handle` with a way to reply.
+
+    `leave` is given that same way to reply once the client has gone.
+    """
 
     def __init__(
-        self, listener: socket.socket, greet: Callable[[], Hello], handle: Callable[[Request, Reply], None]
+        self,
+        listener: socket.socket,
+        greet: Callable[[], Hello],
+        handle: Callable[[Request, Reply], None],
+        leave: Callable[[Reply], None],
     ) -> None:
         listener.setblocking(False)
         self._listener = listener
         self._greet = greet
         self._handle = handle
+        self._leave = leave
         self._clients: dict[int, Connection] = {}
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._poll = select.poll()
@@ -59,25 +69,39 @@ class Server:
 
     def poll(self, timeout_s: float) -> None:
         """Send what is queued, then wait for clients or for `wake`, and serve them."""
-        self._flush()
+        for client in self._clients.values():
+            client.flush()
+        now = time.monotonic()
+        for descriptor, client in list(self._clients.items()):
+            if client.overflowed:
+                log.warning("disconnected a client that had stopped reading")
+                self._drop(descriptor)
+                continue
+            self._watch(client, client.poll_mask(now))
+            if (pause_s := client.pause_s(now)) or client.unread:
+                timeout_s = min(timeout_s, pause_s)
         for descriptor, events in self._poll.poll(timeout_s * 1000):
             if descriptor == self._bell:
                 os.eventfd_read(self._bell)
             elif descriptor == self._listener.fileno():
                 self._accept()
-            elif self._clients[descriptor].reading and events & ~select.POLLOUT:
-                self._serve(self._clients[descriptor])
-            elif events & _HUNG_UP:
-                self._drop(descriptor)
+            elif events & ~select.POLLOUT and not (client := self._clients[descriptor]).unread:
+                if client.reading:
+                    client.receive()
+                elif events & _HUNG_UP:
+                    self._drop(descriptor)
+        for client in self._clients.values():
+            if client.unread:
+                self._serve(client)
 
-    def _flush(self) -> None:
-        for descriptor, client in list(self._clients.items()):
-            if client.overflowed:
-                log.warning("disconnected a client that had stopped reading")
-                self._drop(descriptor)
-            else:
-                client.flush()
-                self._poll.modify(descriptor, client.poll_mask)
+    def _watch(self, client: Connection, mask: int | None) -> None:
+        if mask == client.polled_for:
+            return
+        if mask is None:
+            self._poll.unregister(client.socket)
+        else:
+            self._poll.register(client.socket, mask)
+        client.polled_for = mask
 
     def _accept(self) -> None:
         try:
@@ -91,32 +115,32 @@ class Server:
                 peer.send(wire.encode(refusal), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
             return
         client = self._clients[peer.fileno()] = Connection(peer)
-        self._poll.register(peer, select.POLLIN)
-        client.queue(wire.encode(self._greet()))
+        client.reply(self._greet())
 
     def _serve(self, client: Connection) -> None:
-        def reply(message: Message) -> None:
-            client.queue(wire.encode(message))
-
-        for line in client.receive():
+        for _ in range(_LINES_PER_TURN):
+            if not client.unread or client.pause_s(time.monotonic()):
+                return
             try:
-                if line is None:
-                    raise InputError(f"the line is over {MAX_LINE_BYTES} bytes: end each message with \\n")
-                request = wire.decode_request(line)
-                if isinstance(request, Subscribe):
-                    client.wants_frames = request.frames
-                self._handle(request, reply)
+                if line := client.next_line():
+                    request = wire.decode_request(line)
+                    if isinstance(request, Subscribe):
+                        client.wants_frames = request.frames
+                    self._handle(request, client.reply)
             except InputError as error:
-                reply(Error(detail=str(error)))
+                client.charge(1 / MAX_BAD_LINES_PER_S)
+                client.reply(Error(detail=str(error)))
 
     def _drop(self, descriptor: int) -> None:
-        self._poll.unregister(descriptor)
-        self._clients.pop(descriptor).socket.close()
+        client = self._clients.pop(descriptor)
+        self._watch(client, None)
+        client.socket.close()
+        self._leave(client.reply)
 
     def close(self, linger_s: float = 1.0) -> None:
         """Give slow clients a moment to take what is queued, then hang up on them all."""
         deadline = time.monotonic() + linger_s
-        self._flush()
+        self.poll(0)
         while any(client.backlogged for client in self._clients.values()) and time.monotonic() < deadline:
             self.poll(0.05)
         for descriptor in list(self._clients):

@@ -20,9 +20,21 @@ class ChildService:
         self._folder = tempfile.TemporaryDirectory(prefix="vap-edge-")
         self.socket = Path(self._folder.name, "events.sock")
         self._log = Path(self._folder.name, "log")
-        command = [sys.executable, "-m", "vap_edge", "run", "--socket", self.socket, *options]
-        with self._log.open("wb") as log:
-            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log, env=env)
+        self._command = [sys.executable, "-m", "vap_edge", "run", "--socket", str(self.socket), *options]
+        self._env = env
+        self._start()
+
+    def _start(self) -> None:
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self._command, stdin=subprocess.DEVNULL, stderr=log, env=self._env
+            )
+
+    def crash_and_restart(self) -> None:
+        """Kill it, which leaves its socket file behind, and start another in its place."""
+        self.process.kill()
+        self.process.wait()
+        self._start()
 
     def log(self) -> str:
         return self._log.read_text()
@@ -32,7 +44,7 @@ class ChildService:
         deadline = time.monotonic() + _PATIENCE_S
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
-                return Client(self.socket, frames=frames)
+                return Client(self.socket, frames=frames, reconnect=False)
             except VapEdgeError:
                 time.sleep(0.005)
         raise VapEdgeError(f"the service did not start: {self.log()}")

@@ -8,40 +8,74 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from vap_edge.audio.ring import Audio, Loss, Problem, Ring
+from vap_edge.audio.samples import decibels
 from vap_edge.errors import BackendError, InputError
 from vap_edge.ipc.server import Reply
-from vap_edge.messages import Fault, Recovered, Status, TimedMessage, TurnState
+from vap_edge.messages import EchoVerdict, Error, Fault, Recovered, Status, TimedMessage, TurnState
 from vap_edge.pipeline import Pipeline
 from vap_edge.requests import Request
+from vap_edge.service.microphone import MicrophoneWatch
 
 MAX_WAITING_REQUESTS = 4096
+_LEVEL_WINDOW_S = 0.25
 
 log = logging.getLogger(__name__)
 
 
+class Situation(NamedTuple):
+    """What a client that has just connected needs to know."""
+
+    state: TurnState
+    barge_in: bool
+    echo: EchoVerdict
+    echo_delay_s: float | None
+    faults: tuple[str, ...]
+
+
 class Batch(NamedTuple):
     messages: list[TimedMessage]
+    """For every client."""
     captured: float
-    state: TurnState
-    """The turn state once these messages have been sent."""
-    reply: Reply | None = None
-    """Where the messages go, if they are for one client alone."""
+    situation: Situation
+    """Once these messages have been sent."""
+    answer: tuple[Reply, Status | Error] | None = None
+    """For one client alone."""
 
 
 class Inference:
-    def __init__(self, pipeline: Pipeline, ring: Ring, publish: Callable[[Batch], None]) -> None:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        ring: Ring,
+        publish: Callable[[Batch], None],
+        microphone: MicrophoneWatch | None = None,
+    ) -> None:
         self._pipeline = pipeline
         self._ring = ring
         self._publish = publish
+        self._microphone = microphone
         self._requests: deque[tuple[Request, Reply]] = deque()
         self._faults: list[str] = []
+        self._advisory: Problem | None = None
         self._captured = time.monotonic()
+        self.busy_since: float | None = None
+        """When the present piece of work began, or None while waiting for audio."""
+
+    @property
+    def situation(self) -> Situation:
+        pipeline = self._pipeline
+        faults = (*self._faults, self._advisory.code) if self._advisory else tuple(self._faults)
+        return Situation(pipeline.state, pipeline.barge_in, pipeline.echo, pipeline.echo_delay_s, faults)
+
+    @property
+    def swamped(self) -> bool:
+        return len(self._requests) >= MAX_WAITING_REQUESTS
 
     def submit(self, request: Request, reply: Reply) -> None:
         """From another thread: have a request applied, in order, before the next block of audio."""
-        if len(self._requests) >= MAX_WAITING_REQUESTS:
-            raise InputError("too many messages are waiting for the model: send fewer")
         self._requests.append((request, reply))
         self._ring.wake()
 
@@ -51,23 +85,38 @@ class Inference:
             # Only those that are waiting now, so that a flood of requests can't starve the audio.
             for _ in range(len(self._requests)):
                 self._apply(*self._requests.popleft())
+            self.busy_since = None
             try:
                 item = self._ring.read(self._pipeline.samples_needed)
             except EOFError:
                 return
+            self.busy_since = time.monotonic()
             if isinstance(item, Audio):
                 self._hear(item)
             elif isinstance(item, Loss):
                 self._lose(item)
 
-    def _emit(self, messages: list[TimedMessage], reply: Reply | None = None) -> None:
-        self._publish(Batch(messages, self._captured, self._pipeline.state, reply))
+    def _emit(self, messages: list[TimedMessage], answer: tuple[Reply, Status | Error] | None = None) -> None:
+        self._publish(Batch(messages, self._captured, self.situation, answer))
 
     def _apply(self, request: Request, reply: Reply) -> None:
-        match self._pipeline.send(request):
+        try:
+            messages = self._pipeline.send(request)
+        except InputError as error:
+            self._emit([], (reply, Error(detail=str(error))))
+            return
+        except BackendError as error:
+            self._lose(Loss(0.0, Problem("backend_failed", str(error))))
+            return
+        match messages:
             case [Status() as status]:
-                self._emit([dataclasses.replace(status, faults=tuple(self._faults))], reply)
-            case messages:
+                powers = np.nan_to_num(self._ring.recent_power(_LEVEL_WINDOW_S)).tolist()
+                levels_db = tuple(map(decibels, powers))
+                status = dataclasses.replace(
+                    status, faults=self.situation.faults, channel_levels_db=levels_db
+                )
+                self._emit([], (reply, status))
+            case _:
                 self._emit(messages)
 
     def _hear(self, audio: Audio) -> None:
@@ -83,15 +132,32 @@ class Inference:
         else:
             # Only a whole hop shows that the model works again.
             if messages and self._faults:
-                log.info("recovered from %s", ", ".join(self._faults))
-                messages[:0] = [Recovered(t=messages[0].t, code=code) for code in self._faults]
+                messages[:0] = [self._recovered(code, messages[0].t) for code in self._faults]
                 self._faults.clear()
             self._emit(messages)
+            if self._microphone:
+                self._microphone.hear(audio.samples)
+                if self._microphone.problem != self._advisory:
+                    self._advise(self._microphone.problem)
+
+    def _advise(self, problem: Problem | None) -> None:
+        """A dead microphone may be only a quiet one, so decisions go on."""
+        ended, self._advisory = self._advisory, problem
+        messages: list[TimedMessage] = [self._recovered(ended.code, self._pipeline.t)] if ended else []
+        self._emit([*messages, self._fault(problem)] if problem else messages)
 
     def _lose(self, loss: Loss) -> None:
         messages: list[TimedMessage] = []
         if loss.problem and loss.problem.code not in self._faults:
-            log.warning("%s: %s", *loss.problem)
             self._faults.append(loss.problem.code)
-            messages.append(Fault(t=self._pipeline.t, code=loss.problem.code, detail=loss.problem.detail))
+            messages.append(self._fault(loss.problem))
         self._emit(messages + self._pipeline.skip(loss.seconds))
+
+    def _fault(self, problem: Problem) -> Fault:
+        log.warning("%s: %s", *problem)
+        return Fault(t=self._pipeline.t, code=problem.code, detail=problem.detail)
+
+    @staticmethod
+    def _recovered(code: str, t: float) -> Recovered:
+        log.info("recovered from %s", code)
+        return Recovered(t=t, code=code)

@@ -5,33 +5,52 @@ import socket
 import threading
 from collections import deque
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
+from vap_edge.audio.channels import map_channels
 from vap_edge.audio.ring import Ring
+from vap_edge.errors import InputError
 from vap_edge.ipc import wire
 from vap_edge.ipc.server import Reply, Server
 from vap_edge.messages import Frame, Hello, Status
 from vap_edge.pipeline import Pipeline
-from vap_edge.requests import Request, Subscribe
+from vap_edge.requests import Agent, Request, Reset, Subscribe
 from vap_edge.service.inference import Batch, Inference
-from vap_edge.service.sources import Source
+from vap_edge.service.microphone import MicrophoneWatch
+from vap_edge.service.sources import DeviceSource, Source
+from vap_edge.service.supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from vap_edge.service.metrics import Metrics
 
 MAX_LAG_S = 1.0
 """The ring's length: once inference is this far behind a device, it skips ahead."""
-# A signal that lands on another thread does not interrupt our wait.
-_SIGNAL_CHECK_S = 0.25
 
 
 class Service:
     """With `wait_for_subscriber`, the source starts only when a client has sent `subscribe`."""
 
     def __init__(
-        self, source: Source, pipeline: Pipeline, listener: socket.socket, wait_for_subscriber: bool = False
+        self,
+        source: Source,
+        pipeline: Pipeline,
+        listener: socket.socket,
+        wait_for_subscriber: bool = False,
+        metrics: "Metrics | None" = None,
     ) -> None:
         self._source = source
         self._pipeline = pipeline
         self._ring = Ring(source.sample_rate, source.channels, MAX_LAG_S)
-        self._server = Server(listener, self._greet, self._handle)
-        self._inference = Inference(pipeline, self._ring, self._publish)
+        self._server = Server(listener, self._greet, self._handle, self._leave)
+        microphone = None
+        if isinstance(source, DeviceSource):
+            channel = map_channels(source.audio, source.channels).user
+            microphone = MicrophoneWatch(source.sample_rate, channel, source.audio.dead_after_s)
+        self._inference = Inference(pipeline, self._ring, self._publish, microphone)
+        self._supervisor = Supervisor(f"{pipeline.manifest.name} on {pipeline.backend}, from {source.name}")
+        self._metrics = metrics
+        if metrics:
+            metrics.count_clients_with(lambda: self._server.client_count)
         self._may_start = threading.Event()
         if not wait_for_subscriber:
             self._may_start.set()
@@ -41,12 +60,15 @@ class Service:
         self._outbox: deque[tuple[int, Batch]] = deque()
         # As the inference thread has published them, and as clients have been told.
         self._published_seq = 0
-        self._published_state = self._state = pipeline.state
+        self._published_situation = self._situation = self._inference.situation
         self._frames_wanted = False
+        self._speaker: Reply | None = None  # the client on whose word the agent is speaking
 
     def stop(self) -> None:
         """Make `run` return. Safe in a signal handler, and from any thread."""
-        self._finishing = True
+        if not self._finishing:
+            self._finishing = True
+            self._server.wake()
 
     def run(self) -> None:
         """Serve until the audio ends or `stop` is called. Raises whatever ended another thread."""
@@ -55,11 +77,17 @@ class Service:
             self._start("inference", lambda: self._inference.run(self._stop), then=self.stop),
         ]
         try:
+            self._supervisor.ready()
             while not self._finishing:
-                self._server.poll(_SIGNAL_CHECK_S)
+                self._server.poll(self._supervisor.tick_s)
                 self._frames_wanted = self._server.wants_frames
                 self._deliver()
+                self._supervisor.tick(
+                    self._situation.faults, self._source.busy_since, self._inference.busy_since
+                )
         finally:
+            self._finishing = True
+            self._supervisor.stopping()
             self._stop.set()
             self._may_start.set()
             self._ring.close()
@@ -78,7 +106,6 @@ class Service:
                 self._failures.append(error)
             finally:
                 then()
-                self._server.wake()
 
         thread = threading.Thread(target=guarded, name=name)
         thread.start()
@@ -91,38 +118,52 @@ class Service:
     def _publish(self, batch: Batch) -> None:
         """On the inference thread. Most hops give only a frame, which is not worth a wake-up if unwanted."""
         seq = self._published_seq
-        if batch.reply is None:
-            self._published_seq += len(batch.messages)
+        self._published_seq += len(batch.messages)
         wanted = any(self._frames_wanted or not isinstance(message, Frame) for message in batch.messages)
-        if wanted or batch.state != self._published_state:
-            self._published_state = batch.state
+        if wanted or batch.answer or batch.situation != self._published_situation:
+            self._published_situation = batch.situation
             self._outbox.append((seq, batch))
             self._server.wake()
+        if self._metrics:
+            self._metrics.observe(batch)
 
     def _deliver(self) -> None:
         for _ in range(len(self._outbox)):
             last_seq, batch = self._outbox.popleft()
-            self._state = batch.state
+            self._situation = batch.situation
             captured = round(batch.captured, 6)
             for seq, message in enumerate(batch.messages, last_seq + 1):
-                if batch.reply and isinstance(message, Status):
+                line = wire.encode(message, seq=seq, captured=captured)
+                self._server.broadcast(line, isinstance(message, Frame))
+            if batch.answer:
+                reply, answer = batch.answer
+                if isinstance(answer, Status):
                     clients = self._server.client_count
-                    batch.reply(
-                        dataclasses.replace(message, seq=last_seq, captured=captured, clients=clients)
-                    )
-                else:
-                    line = wire.encode(message, seq=seq, captured=captured)
-                    self._server.broadcast(line, isinstance(message, Frame))
+                    answer = dataclasses.replace(answer, seq=last_seq, captured=captured, clients=clients)
+                reply(answer)
 
     def _greet(self) -> Hello:
         pipeline = self._pipeline
         return Hello(
-            model=pipeline.manifest.name, backend=pipeline.backend, hop_s=pipeline.hop_s, state=self._state
+            model=pipeline.manifest.name,
+            backend=pipeline.backend,
+            hop_s=pipeline.hop_s,
+            **self._situation._asdict(),
         )
 
     def _handle(self, request: Request, reply: Reply) -> None:
         if isinstance(request, Subscribe):
             self._frames_wanted = self._server.wants_frames
             self._may_start.set()
-        else:
-            self._inference.submit(request, reply)
+            return
+        if self._inference.swamped:
+            raise InputError("too many messages are waiting for the model: send fewer")
+        if isinstance(request, Agent | Reset):
+            self._speaker = reply if isinstance(request, Agent) and request.speaking else None
+        self._inference.submit(request, reply)
+
+    def _leave(self, reply: Reply) -> None:
+        """A client that goes while the agent is speaking can never say that it has finished."""
+        if reply == self._speaker:
+            self._speaker = None
+            self._inference.submit(Agent(speaking=False), reply)

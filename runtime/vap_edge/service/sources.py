@@ -3,27 +3,27 @@
 import math
 import threading
 import time
+from contextlib import ExitStack, closing
 from fractions import Fraction
 from typing import Protocol
 
 import msgspec
+import numpy as np
 
-from vap_edge.audio.alsa import Capture, DeviceError, OverrunError, Stream
+from vap_edge.audio.alsa import Stream
+from vap_edge.audio.device import Device
+from vap_edge.audio.follower import Follower
 from vap_edge.audio.recording import Recording
 from vap_edge.audio.ring import Problem, Ring
+from vap_edge.audio.samples import Samples
 from vap_edge.bundle import load_bundle
 from vap_edge.config import AudioConfig, Config
+from vap_edge.errors import InputError
 from vap_edge.pipeline import Pipeline
 
-# Each period wakes a thread with cold caches, which costs more than the reading. But where a device can't
-# give the period that we ask for, up to one period is added to the delay.
-MAX_PERIOD_S = Fraction(1, 50)
-STALL_S = 0.7
-# A stalled device is given a while to come back by itself. Closing or opening one whose sound server is
-# frozen stops every thread, since pyalsaaudio holds the GIL for it, so clients must hear of the fault first.
-GIVE_UP_S = 3.0
-RETRY_S = 0.5
 _POLL_S = 0.1
+# The agent's device wakes nobody, so its periods can be short, which keeps its audio fresh.
+_AGENT_PERIOD_S = Fraction(1, 100)
 
 
 class Source(Protocol):
@@ -32,6 +32,8 @@ class Source(Protocol):
     channels: int
     audio: AudioConfig
     """The config with which a pipeline should read this source's channels."""
+    busy_since: float | None
+    """When `fill` last went round its loop, if that should be often."""
 
     def fill(self, ring: Ring, stop: threading.Event) -> None:
         """Write audio until it ends or `stop` is set."""
@@ -39,11 +41,13 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-def open_source(path: str | None, config: Config) -> Source:
+def open_source(path: str | None, config: Config, wait_for_device: bool = False) -> Source:
     """The file at `path`, or else the configured device."""
     manifest = load_bundle(config.model).manifest
     block_s = Fraction(manifest.block_samples, manifest.sample_rate)
-    return DeviceSource(config.audio, block_s) if path is None else FileSource(path, config.audio, block_s)
+    if path is None:
+        return DeviceSource(config.audio, block_s, wait_for_device)
+    return FileSource(path, config.audio, block_s)
 
 
 def pipeline_for(source: Source | Recording, config: Config) -> Pipeline:
@@ -57,6 +61,7 @@ class FileSource(Recording):
     def __init__(self, path: str, config: AudioConfig, block_s: Fraction) -> None:
         super().__init__(path, None, config)
         self._block_s = block_s
+        self.busy_since: float | None = None
 
     def fill(self, ring: Ring, stop: threading.Event) -> None:
         began = time.monotonic()
@@ -76,73 +81,73 @@ class FileSource(Recording):
 
 
 class DeviceSource:
-    """A device that is missing at the start is an error. One that fails later is a fault, and is retried."""
+    """The microphone, and the agent's device if it has one. While either has failed, all audio is lost."""
 
-    def __init__(self, config: AudioConfig, block_s: Fraction) -> None:
-        # A stereo microphone's second channel is not the agent.
-        agent = "none" if config.agent_channel == "auto" else config.agent_channel
-        self.audio = msgspec.structs.replace(config, agent_channel=agent)
-        needed = 1 + max(config.user_channel or 0, agent if isinstance(agent, int) else 0)
+    def __init__(self, config: AudioConfig, block_s: Fraction, wait: bool) -> None:
         self.name = config.device
-        # Periods that divide the model's block end when it does, so no audio waits.
-        self._period_s = float(block_s / math.ceil(block_s / MAX_PERIOD_S))
-        wanted = Stream(config.sample_rate, config.channels or needed, config.format)
-        self._capture = Capture(self.name, wanted, self._period_s)
-        self._stream = self._capture.stream
-        self.sample_rate, self.channels, _ = self._stream
-        self._accounted = 0.0  # the time up to which audio has been either written or reported lost
-        self._broken = False  # the next audio does not follow on from the last
+        self.busy_since: float | None = None
+        self._user_channel = config.user_channel or 0
+        self._agent_channel = config.agent_channel if isinstance(config.agent_channel, int) else 0
+        self._follower: Follower | None = None
+
+        def device(name: str, last_channel: int, channels: int | None, block_s: Fraction) -> Device:
+            wanted = Stream(config.sample_rate, channels or last_channel + 1, config.format)
+            device = opened.enter_context(closing(Device(name, wanted, last_channel + 1, block_s, wait)))
+            if device.stream.channels <= last_channel:
+                raise InputError(
+                    f"'{name}' has {device.stream.channels} channel(s), counted from 0, and no channel "
+                    f"{last_channel}: change audio.user_channel or audio.agent_channel in the config"
+                )
+            return device
+
+        with ExitStack() as opened:
+            if config.agent_device is None:
+                last_channel = max(self._user_channel, self._agent_channel)
+                self._devices = [device(self.name, last_channel, config.channels, block_s)]
+                self.sample_rate, self.channels, _ = self._devices[0].stream
+                # A stereo microphone's second channel is not the agent.
+                agent = "none" if config.agent_channel == "auto" else config.agent_channel
+                self.audio = msgspec.structs.replace(config, agent_channel=agent)
+            else:
+                self._devices = [
+                    device(self.name, self._user_channel, config.channels, block_s),
+                    device(config.agent_device, self._agent_channel, None, _AGENT_PERIOD_S),
+                ]
+                self.sample_rate, self.channels, self.audio = self._devices[0].stream.sample_rate, 2, config
+                self._follower = Follower(self._devices[1].stream.sample_rate, self.sample_rate)
+            self._opened = opened.pop_all()
 
     def fill(self, ring: Ring, stop: threading.Event) -> None:
-        self._accounted = time.monotonic()
+        accounted = time.monotonic()  # up to when audio has been either written or reported lost
+        reported: Problem | None = None
         while not stop.is_set():
-            try:
-                self._read_while_it_works(ring, stop)
-            except DeviceError as error:
-                self._report(ring, Problem("device_lost", str(error)))
-            if not stop.is_set():
-                self._reopen(stop)
-
-    def _read_while_it_works(self, ring: Ring, stop: threading.Event) -> None:
-        # Counted from the first empty read, so that a stall of our own is not blamed on the device.
-        empty_since: float | None = None
-        stalled = False
-        while not stop.is_set():
-            try:
-                samples = self._capture.read(_POLL_S)
-            except OverrunError:
-                samples, self._broken = None, True
-                stop.wait(self._period_s)  # a dead sound server can report overruns without end
-            now = time.monotonic()
-            if samples is not None:
-                if self._broken:
-                    ring.lose(max(now - self._accounted - len(samples) / self.sample_rate, 0.0))
-                ring.write(samples, now)
-                self._accounted, self._broken, empty_since, stalled = now, False, None, False
-            elif empty_since is None:
-                empty_since = now
-            elif not stalled and now - empty_since > STALL_S:
-                self._report(ring, Problem("device_stalled", f"{self.name}: no audio for {STALL_S} s"))
-                empty_since, stalled = now, True
-            elif now - empty_since > GIVE_UP_S:
-                return
-
-    def _report(self, ring: Ring, problem: Problem) -> None:
-        now = time.monotonic()
-        ring.lose(now - self._accounted, problem)
-        self._accounted, self._broken = now, True
-
-    def _reopen(self, stop: threading.Event) -> None:
-        """Keep trying for the same device, giving the same kind of audio."""
-        self._capture.close()
-        while not stop.wait(RETRY_S):
-            try:
-                self._capture = Capture(self.name, self._stream, self._period_s)
-            except DeviceError:
+            samples = self._read()
+            self.busy_since = now = time.monotonic()
+            problem = self._devices[0].problem or self._devices[-1].problem
+            if problem and problem != reported:
+                ring.lose(now - accounted, problem)
+                accounted = now
+            reported = problem
+            if samples is None or problem:
                 continue
-            if self._capture.stream == self._stream:
-                return
-            self._capture.close()
+            if self._devices[0].broken or self._devices[-1].broken:
+                ring.lose(max(now - accounted - len(samples) / self.sample_rate, 0.0))
+                self._devices[0].broken = self._devices[-1].broken = False
+                if self._follower:
+                    self._follower.restart()
+            ring.write(samples, now)
+            accounted = now
+
+    def _read(self) -> Samples | None:
+        samples = self._devices[0].read(_POLL_S)
+        if self._follower is None:
+            return samples
+        played = self._devices[1].read(0)
+        count = 0 if samples is None else len(samples)
+        agent = self._follower.follow(
+            None if played is None else played[:, self._agent_channel].copy(), count
+        )
+        return None if samples is None else np.stack([samples[:, self._user_channel], agent], axis=1)
 
     def close(self) -> None:
-        self._capture.close()
+        self._opened.close()

@@ -25,7 +25,10 @@ class Rig:
         self.path, self.opened, self.requests = path, opened, []
         hello = Hello(model="toy", backend="onnxruntime", hop_s=0.04, state="idle")
         listener = opened.enter_context(listening(path))
-        self.server = Server(listener, lambda: hello, lambda request, reply: self.requests.append(request))
+        self.left = []
+        self.server = Server(
+            listener, lambda: hello, lambda request, reply: self.requests.append(request), self.left.append
+        )
         opened.callback(self.server.close, 0)
 
     def settle(self):
@@ -105,7 +108,15 @@ def test_a_client_that_speaks_and_leaves_at_once_is_obeyed(rig):
         peer.sendall(b'{"type": "agent", "speaking": true}')
     rig.settle()
     assert rig.requests == [Agent(speaking=True)]
-    assert rig.server.client_count == 0
+    assert (rig.server.client_count, len(rig.left)) == (0, 1)
+
+
+def test_a_flood_is_read_slowly_and_others_go_first(rig):
+    flood = rig.connect(b"x\n" * 20_000 + b'{"type": "reset"}\n')
+    rig.connect(b'{"type": "agent", "speaking": true}\n')
+    assert rig.requests == [Agent(speaking=True)]
+    assert set(rig.received(flood)) == {"hello", "error"}
+    assert rig.requests == [Agent(speaking=True)]
 
 
 def test_a_client_that_has_finished_speaking_still_listens(rig):
@@ -121,6 +132,14 @@ def test_one_client_too_many_is_told_so(rig):
     assert [rig.received(peer) for peer in peers[-2:]] == [["hello"], ["error"]]
 
 
+def lines_from(connection):
+    connection.receive()
+    lines = []
+    while connection.unread:
+        lines.append(connection.next_line())
+    return [line for line in lines if line]
+
+
 @given(st.lists(st.text("ab\n", min_size=1).map(str.encode)))
 def test_lines_do_not_depend_on_how_they_were_cut(pieces):
     ours, theirs = socket.socketpair()
@@ -128,9 +147,9 @@ def test_lines_do_not_depend_on_how_they_were_cut(pieces):
         connection, lines = Connection(ours), []
         for piece in pieces:
             theirs.sendall(piece)
-            lines += connection.receive()
+            lines += lines_from(connection)
         theirs.close()
-        assert lines + connection.receive() == b"".join(pieces).split()
+        assert lines + lines_from(connection) == b"".join(pieces).split()
 
 
 def test_the_socket_file_replaces_only_a_stale_one_and_is_removed(short_path):
@@ -147,6 +166,11 @@ def test_the_socket_file_replaces_only_a_stale_one_and_is_removed(short_path):
     with pytest.raises(VapEdgeError, match="not a socket"), listening(path):
         pass
     assert path.read_text() == "notes"
+    link = short_path / "link"
+    link.symlink_to(short_path / "nowhere")
+    with pytest.raises(VapEdgeError, match="not a socket"), listening(link):
+        pass
+    assert link.is_symlink()
 
 
 def test_default_paths_suit_an_ordinary_user_and_the_system(short_path, monkeypatch):

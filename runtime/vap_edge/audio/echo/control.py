@@ -1,0 +1,110 @@
+"""The pipeline's echo stage: hands off until a leak is proven, and cancelling from then on."""
+
+import math
+
+import numpy as np
+
+from vap_edge.audio.echo.canceller import REACH_S, Canceller
+from vap_edge.audio.echo.history import History
+from vap_edge.audio.echo.leak import Leak, LeakDetector
+from vap_edge.audio.samples import Samples
+from vap_edge.messages import EchoVerdict
+
+# A new canceller first learns from the audio in which the leak was found.
+_REHEARSAL_S = 0.8
+# Once the reference has been silent for this long, no room still rings with it.
+_RINGING_S = 3.0
+_SILENT_POWER = 1e-8
+# An echo found this far from where it is being cancelled has moved for good: another loudspeaker, say.
+_MOVED_S = 0.1
+
+
+class EchoControl:
+    """Works in place on `block`, which is [2, n] at `sample_rate`: the microphone, then the reference."""
+
+    def __init__(self, block: Samples, sample_rate: int, cancel: bool) -> None:
+        self._block = block
+        self._user, self._agent = block
+        self._rate = sample_rate
+        self._cancel = cancel
+        self._block_s = block.shape[1] / sample_rate
+        self._history = History(2, math.ceil((REACH_S + _REHEARSAL_S + 2 * self._block_s) * sample_rate))
+        self._detector = LeakDetector(self._history, sample_rate, self._block_s)
+        self.reset()
+
+    def reset(self) -> None:
+        self.agent_power = 0.0
+        """The last block's mean square."""
+        self._user_power = 0.0
+        self._silent_s = math.inf
+        self._leak: Leak | None = None
+        self._canceller: Canceller | None = None
+        self._detector.reset()
+
+    @property
+    def hears_agent(self) -> bool:
+        """Whether the reference has lately carried any sound."""
+        return self._silent_s < _RINGING_S
+
+    @property
+    def verdict(self) -> EchoVerdict:
+        return "leak" if self._leak else "clean" if self._detector.cleared else "unknown"
+
+    @property
+    def delay_s(self) -> float | None:
+        source = self._canceller or self._leak
+        return None if source is None else round(source.delay_s, 4)
+
+    @property
+    def user_power(self) -> float:
+        """The last block's mean square, as the microphone gave it."""
+        return self._user_power if self.hears_agent else float(self._user.var())
+
+    def process(self) -> float:
+        """Clean the block if need be. On finding a leak, returns the seconds of echo that got through."""
+        count = len(self._agent)
+        self.agent_power = agent_power = float(self._agent.dot(self._agent)) / count
+        if agent_power > _SILENT_POWER:
+            if self._silent_s >= _RINGING_S:
+                self._wake()
+            self._silent_s = 0.0
+        else:
+            self._silent_s += self._block_s
+            if self._silent_s >= _RINGING_S:
+                return 0.0
+        self._history.add(self._block)
+        self._user_power = float(self._user.dot(self._user)) / count
+        leak = self._detector.hear(self._user_power, agent_power)
+        missed_s = 0.0
+        if leak and (self.delay_s is None or abs(leak.delay_s - self.delay_s) > _MOVED_S):
+            self._leak = leak
+            if self._cancel:
+                missed_s = self._detector.suspect_s
+                self._engage(leak)
+        if self._canceller:
+            self._clean(self._canceller)
+        return missed_s
+
+    def _wake(self) -> None:
+        """Nothing was recorded while the agent was silent."""
+        self._history.clear()
+        if self._canceller:
+            self._canceller.lose_audio()
+
+    def _engage(self, leak: Leak) -> None:
+        self._canceller = canceller = Canceller(self._history, self._rate, leak)
+        # Frames that don't divide the block are served from a queue, which must never run dry.
+        self._cleaned = np.zeros(canceller.frame - math.gcd(canceller.frame, len(self._user)), np.float32)
+        self._uncleaned = 0
+        for frames in range(round(_REHEARSAL_S * self._rate) // canceller.frame, 0, -1):
+            canceller.clean(len(self._user) + (frames - 1) * canceller.frame)
+
+    def _clean(self, canceller: Canceller) -> None:
+        count = len(self._user)
+        pieces = [self._cleaned]
+        self._uncleaned += count
+        while self._uncleaned >= canceller.frame:
+            self._uncleaned -= canceller.frame
+            pieces.append(canceller.clean(self._uncleaned))
+        cleaned = np.concatenate(pieces)
+        self._user[:], self._cleaned = cleaned[:count], cleaned[count:]

@@ -1,0 +1,68 @@
+"""Noticing a microphone that gives audio, but no sound."""
+
+import numpy as np
+
+from vap_edge.audio.ring import Problem
+from vap_edge.audio.samples import INT16_STEP, Samples
+
+_MAINS_HZ = (50, 60)
+_HARMONICS = 40
+_HUM_SHARE = 0.98
+_ADVICE = {
+    "microphone_silent": ("zeros", "check that it is not muted, and that audio.user_channel is right"),
+    "microphone_dc": ("a constant level (DC)", "check its cable and its power"),
+    "microphone_hum": ("mains hum", "check its cable and its ground"),
+}
+
+
+def _is_hum(second: Samples) -> bool:
+    # About 8 kHz is plenty. Noise that folds down is still noise, and hum has nothing so high.
+    stride = max(step for step in range(1, len(second) // 8000 + 1) if len(second) % step == 0)
+    spectrum = np.fft.rfft(second[::stride] - second.mean())
+    # A Hann window, applied to the spectrum. Its bins are 1 Hz apart, and `power[0]` is at 1 Hz.
+    power = np.abs(2 * spectrum[1:-1] - spectrum[:-2] - spectrum[2:]) ** 2
+    for mains_hz in _MAINS_HZ:
+        harmonics = power[mains_hz - 4 :][: _HARMONICS * mains_hz].reshape(_HARMONICS, mains_hz)
+        if harmonics[:, :7].sum() > _HUM_SHARE * power.sum():
+            return True
+    return False
+
+
+def _symptom(second: Samples) -> str | None:
+    low, high = second.min(), second.max()
+    if low == high == 0:
+        return "microphone_silent"
+    if high - low <= 8 * INT16_STEP and high - low < min(abs(low), abs(high)):
+        return "microphone_dc"
+    return "microphone_hum" if _is_hum(second) else None
+
+
+class MicrophoneWatch:
+    """Judges each second. Any sound, as between a noise gate's zeros, starts the count again."""
+
+    def __init__(self, sample_rate: int, channel: int, dead_after_s: float) -> None:
+        self._channel = channel
+        self._dead_after_s = dead_after_s
+        self._second = np.zeros(sample_rate, np.float32)
+        self._filled = self._dead_s = 0
+        self.problem: Problem | None = None
+
+    def hear(self, samples: Samples) -> None:
+        """Take [n, channels]."""
+        unheard = samples[:, self._channel]
+        while len(unheard):
+            count = min(len(unheard), len(self._second) - self._filled)
+            self._second[self._filled : self._filled + count] = unheard[:count]
+            self._filled, unheard = (self._filled + count) % len(self._second), unheard[count:]
+            if not self._filled:
+                self._judge(_symptom(self._second))
+
+    def _judge(self, code: str | None) -> None:
+        self._dead_s = self._dead_s + 1 if code else 0
+        if code is None:
+            self.problem = None
+        elif self._dead_s >= self._dead_after_s and self.problem is None:
+            sound, remedy = _ADVICE[code]
+            self.problem = Problem(
+                code, f"the microphone has given only {sound} for {self._dead_s} s: {remedy}"
+            )
