@@ -38,7 +38,9 @@ def save_weights(network: VapNetwork, thresholds: dict[str, float], folder: Path
     mimi = network.encoders.get("mimi")
     layers = len(mimi.mimi.layers) if isinstance(mimi, MimiEncoder) else None
     about = {"format_version": _FORMAT_VERSION, "thresholds": thresholds, "mimi_layers": layers}
-    tensors = {name: tensor.detach().cpu().half().contiguous() for name, tensor in _our_tensors(network).items()}
+    tensors = {
+        name: tensor.detach().cpu().half().contiguous() for name, tensor in _our_tensors(network).items()
+    }
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{'mimi' if mimi else 'lite'}.safetensors"
     path.write_bytes(save(tensors, {"vap_edge": json.dumps(about)}))

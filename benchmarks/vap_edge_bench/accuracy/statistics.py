@@ -1,8 +1,8 @@
 """Scores for two-class decisions, and their confidence intervals."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +13,7 @@ Indices = NDArray[np.intp]
 _RESAMPLES = 400
 
 
-class Estimate(NamedTuple):
+class Estimate(msgspec.Struct, frozen=True):
     value: float
     low: float
     high: float
@@ -53,4 +53,4 @@ def estimate(statistic: Callable[[Indices], float], groups: NDArray[np.integer])
     draws = rng.integers(len(members), size=(_RESAMPLES, len(members)))
     values = np.array([statistic(np.concatenate([members[index] for index in draw])) for draw in draws])
     low, high = np.nanpercentile(values, [2.5, 97.5]) if np.isfinite(values).any() else (np.nan, np.nan)
-    return Estimate(statistic(events), float(low), float(high))
+    return Estimate(*(round(float(value), 4) for value in (statistic(events), low, high)))

@@ -15,14 +15,17 @@ CONTEXT_FRAMES = _KERNEL + 2 * sum(_DILATIONS)
 
 
 def user_logits(lite: Tensor, mimi: Tensor | None) -> Tensor:
-    """Where both encoders hear the user, their mean is better than either."""
-    return lite if mimi is None else (lite + mimi) * 0.5
+    """Where both encoders hear the user, they count equally for voice, and Mimi for more in the cue."""
+    return lite if mimi is None else lite + (mimi - lite) * lite.new_tensor([0.5, 0.8])
 
 
 def evidence(user: Tensor, agent_speaking: Tensor) -> Tensor:
-    """The user's two logits, [..., 2], and the agent's activity, [..., 1], as the predictor's input."""
+    """The user's two logits, [..., 2], and the agent's activity, [..., 1], as the predictor's input.
+
+    A cue of exactly zero means that there is no audio, only voice activity, and the predictor is told so.
+    """
     voice, cue = user.split(1, -1)
-    return torch.cat([voice.sigmoid(), agent_speaking, (cue * 0.25).tanh() * 2], -1)
+    return torch.cat([voice.sigmoid(), agent_speaking, (cue * 0.25).tanh() * 2, 1 - cue.abs().sign()], -1)
 
 
 class TimingPredictor(nn.Module):
@@ -33,12 +36,12 @@ class TimingPredictor(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.body = Chain([CausalConv(3, _WIDTH, _KERNEL, steady=True)])
+        self.body = Chain([CausalConv(4, _WIDTH, _KERNEL, steady=True)])
         self.body.extend(ResidualConv(_WIDTH, dilation) for dilation in _DILATIONS)
         self.head = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, STATES))
 
     def project(self, x: Tensor, state: State) -> tuple[Tensor, State]:
-        """[batch, hops, 3] of `evidence` -> [batch, hops, 256]."""
+        """[batch, hops, 4] of `evidence` -> [batch, hops, 256]."""
         x, state = self.body(x, state)
         return self.head(x), state
 

@@ -13,7 +13,6 @@ from vap_edge.drift import measure_drift
 from vap_edge_export.network.model import SAMPLE_RATE, VapNetwork
 from vap_edge_export.quantize import layers
 
-
 _MIN_WEIGHTS = 4096  # smaller products gain nothing
 _MARGIN = 0.7  # of the drift bounds, to leave room for audio unlike the calibration's
 _PROBE_S = 6

@@ -23,7 +23,9 @@ def _unit(sound: Track) -> Track:
 
 def _looped(rng: np.random.Generator, sound: NDArray[np.floating], samples: int) -> Track:
     start = rng.integers(len(sound))
-    return np.tile(sound, (start + samples) // len(sound) + 1)[start : start + samples].astype(np.float32)
+    return np.resize(
+        np.concatenate([sound[start : start + samples], sound[: min(start, samples)]]), samples
+    ).astype(np.float32)
 
 
 def _decaying(rng: np.random.Generator, decay_s: float) -> Track:
@@ -32,21 +34,60 @@ def _decaying(rng: np.random.Generator, decay_s: float) -> Track:
     return rng.standard_normal(_ROOM_SAMPLES, np.float32) * envelope
 
 
+def _varied(rng: np.random.Generator, sound: Track, samples: int) -> Track:
+    """Looped, at another pitch and sometimes backwards: we have few sounds, and they must not be learnt by heart."""
+    speed = 2 ** rng.uniform(-1, 1) if rng.random() < 0.6 else 1
+    piece = _looped(rng, sound[:: 1 if rng.random() < 0.8 else -1], int(samples * speed) + 1)
+    return piece[(np.arange(samples) * speed).astype(np.intp)]
+
+
+def _rustle(rng: np.random.Generator, samples: int) -> Track:
+    """Resonant noise that swells and fades: breath on a microphone, clothes, paper, a chair."""
+    spectrum = rng.standard_normal(2 * (_ROOM_SAMPLES // 2 + 1), np.float32).view(np.complex64)
+    knots = rng.integers(4, 30)
+    shape_db = rng.normal(0, 7, knots) - np.linspace(0, rng.uniform(-10, 60), knots)
+    octaves = np.linspace(0, 1, len(spectrum)) ** 0.4
+    noise = np.fft.irfft(spectrum * 10 ** (np.interp(octaves, np.linspace(0, 1, knots), shape_db) / 20))
+    swells = int(samples / SAMPLE_RATE * 2 ** rng.uniform(0.5, 5)) + 2
+    levels = 10 ** (rng.normal(0, rng.uniform(4, 14), swells) / 20)
+    envelope = np.interp(np.linspace(0, swells - 1, samples), np.arange(swells), levels)
+    return _looped(rng, noise, samples) * envelope.astype(np.float32)
+
+
+def _hum(rng: np.random.Generator, samples: int) -> Track:
+    """Mains, a motor or a beep."""
+    hz = rng.choice([50, 60, rng.integers(70, 400), rng.integers(400, 2000)])
+    harmonics = np.arange(1, min(8, SAMPLE_RATE // 2 // hz))
+    spectrum = np.zeros(SAMPLE_RATE // 2 + 1)
+    spectrum[hz * harmonics] = rng.random(len(harmonics)) / harmonics
+    return _looped(rng, np.fft.irfft(spectrum) * SAMPLE_RATE, samples)
+
+
 def _background(rng: np.random.Generator, corpus: Corpus, samples: int) -> Track:
     kind = rng.random()
-    if kind < 0.3:
+    if kind < 0.2:
         return rng.standard_normal(samples, np.float32)
-    if kind < 0.6:
-        return _looped(rng, pick(rng, corpus.ambience), samples)
-    if kind < 0.72:
-        return _looped(rng, pick(rng, corpus.events), samples)
+    if kind < 0.4:
+        return _rustle(rng, samples)
     if kind < 0.76:
-        mains = 2 * np.pi * rng.choice([50, 60]) / SAMPLE_RATE * np.arange(SAMPLE_RATE)
-        return _looped(rng, sum(rng.random() / k * np.sin(k * mains) for k in range(1, 8)), samples)
+        return _varied(rng, pick(rng, corpus.ambience if kind < 0.64 else corpus.events), samples)
+    if kind < 0.8:
+        return _hum(rng, samples)
     talkers = corpus.sources["read"].recordings
-    return np.sum(
-        [_looped(rng, pick(rng, talkers).samples, samples) for _ in range(rng.integers(5, 13))], axis=0
-    )
+    return sum(_looped(rng, pick(rng, talkers).samples, samples) for _ in range(rng.integers(5, 13)))
+
+
+def _sudden(rng: np.random.Generator, corpus: Corpus) -> Track:
+    samples = int(SAMPLE_RATE * rng.uniform(0.1, 2.5))
+    kind = rng.random()
+    if kind < 0.4:
+        return _varied(rng, pick(rng, corpus.events), samples)
+    if kind < 0.7:
+        return _rustle(rng, samples) * np.hanning(samples)
+    if kind < 0.75:
+        return _hum(rng, samples // 3)
+    bang = _decaying(rng, 2 ** rng.uniform(-6, 0))
+    return np.convolve(bang, np.hanning(int(2 ** rng.uniform(1.6, 6))), "same")  # from a click to a thump
 
 
 def draw_noise(rng: np.random.Generator, corpus: Corpus, samples: int) -> Track:
@@ -57,12 +98,10 @@ def draw_noise(rng: np.random.Generator, corpus: Corpus, samples: int) -> Track:
         noise += _unit(_background(rng, corpus, samples)) * _decibels(-ratio_db)
         if rng.random() < 0.15:  # it starts or stops
             noise[:: rng.choice([1, -1])][: rng.integers(samples)] *= rng.choice([0, 0.1])
-    for _ in range(rng.poisson(0.06 * samples / SAMPLE_RATE)):
-        sound = pick(rng, corpus.events) if rng.random() < 0.6 else _decaying(rng, rng.uniform(0.02, 0.8))
-        place = noise[rng.integers(samples) :][: rng.integers(SAMPLE_RATE // 2, 3 * SAMPLE_RATE)][
-            : len(sound)
-        ]
-        place += sound[: len(place)] / (np.abs(sound).max() + 1e-6) * _decibels(rng.uniform(-10, 25))
+    for _ in range(rng.poisson(rng.choice([0, 0.15, 0.5]) * samples / SAMPLE_RATE)):
+        sound = _sudden(rng, corpus)
+        place = noise[rng.integers(samples) :][: len(sound)]
+        place += sound[: len(place)] / (np.abs(sound).max() + 1e-6) * _decibels(rng.uniform(-15, 22))
     return noise * SPEECH_RMS
 
 

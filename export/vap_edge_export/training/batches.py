@@ -11,6 +11,8 @@ from torch.utils.data import DataLoader, Dataset
 
 from vap_edge import objective
 from vap_edge.annotations import bridge
+from vap_edge.objective import LABEL_RATE_HZ
+from vap_edge_bench.accuracy.pauses import find_pauses
 from vap_edge_export.network.lite import HOP_SAMPLES
 from vap_edge_export.network.model import Tensors
 from vap_edge_export.training.acoustics import draw_noise, draw_room
@@ -24,21 +26,26 @@ Draw = Callable[[np.random.Generator, Corpus], Example]
 
 _SPEECH_FRAMES = 462  # with a second for the room, a quick size for the FFT
 _DIALOGUE_FRAMES = 1230
+_LINGER = np.linspace(1, 0, 75) * 0.25 / 37.5
 _PER_HOP = HOP_SAMPLES // FRAME_SAMPLES
 _AT_HOP_ENDS = slice(_PER_HOP - 1, None, _PER_HOP)
 
 
 def _sound(rng: np.random.Generator, corpus: Corpus, scene: Scene) -> Example:
     return {
-        "speech": scene.audio,
-        "noise": draw_noise(rng, corpus, len(scene.audio)),
+        # Half precision, since passing batches between processes is the slowest part of a step on a GPU.
+        "speech": scene.audio.astype(np.float16),
+        "noise": draw_noise(rng, corpus, len(scene.audio)).astype(np.float16),
         "room": draw_room(rng, corpus),
     }
 
 
 def draw_speech(rng: np.random.Generator, corpus: Corpus) -> Example:
     scene = speech_scene(rng, list(corpus.sources.values()), _SPEECH_FRAMES)
-    targets = {"voice": scene.voice, "cue": scene.cue, "cue_weight": scene.cue_weight}
+    # A pause just after speech is more likely part of it than a long silence is. The target says so, while
+    # staying well under any threshold for speech.
+    lingering = np.convolve(scene.voice, _LINGER)[: scene.frames].astype(np.float32)
+    targets = {"voice": np.maximum(scene.voice, lingering), "cue": scene.cue, "cue_weight": scene.cue_weight}
     return _sound(rng, corpus, scene) | {name: target[_AT_HOP_ENDS] for name, target in targets.items()}
 
 
@@ -47,7 +54,16 @@ def _timing(rng: np.random.Generator, activity: Activity) -> Example:
     heard = activity.copy()
     if rng.random() < 0.4:  # an agent that reports itself as speaking through its own pauses
         heard[:, 1] = bridge(heard[:, 1], 25)
+    # In each of the user's pauses, until someone speaks: 1 if it ends the turn, 0 if not. Elsewhere -1.
+    ends_turn = np.full(len(activity), -1, np.float32)
+    for pause in find_pauses(activity):
+        if pause.end_s < np.inf:
+            ends_turn[round(pause.start_s * LABEL_RATE_HZ) : round(pause.end_s * LABEL_RATE_HZ)] = (
+                pause.ends_turn
+            )
+    ends_turn[bridge(activity[:, 1], 25)] = -1
     return {
+        "ends_turn": ends_turn[_AT_HOP_ENDS],
         "activity": heard[_AT_HOP_ENDS].astype(np.float32),
         "state": objective.labels(activity)[_AT_HOP_ENDS],
     }
@@ -84,9 +100,14 @@ class Batches(Dataset[Tensors]):
             self,
             None,
             sampler=steps,
+            pin_memory=bool(workers),
             num_workers=workers,
             multiprocessing_context="fork" if workers else None,
         )
         for step, batch in zip(steps, loader, strict=True):
             torch.manual_seed(hash((*self.seed, step)))
-            yield {name: tensor.to(self.device) for name, tensor in batch.items()}
+            moved = {name: tensor.to(self.device, non_blocking=True) for name, tensor in batch.items()}
+            yield {
+                name: tensor.float() if tensor.is_floating_point() else tensor
+                for name, tensor in moved.items()
+            }

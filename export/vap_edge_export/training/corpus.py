@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from vap_edge.audio.files import read_audio
 from vap_edge.errors import InputError
 from vap_edge.objective import LABEL_RATE_HZ
+from vap_edge_bench.accuracy.cases import AUDIO_SUFFIXES
 from vap_edge_bench.accuracy.pauses import find_pauses, read_pause_table
 from vap_edge_bench.accuracy.switchboard import call_activity, read_calls
 from vap_edge_export.network.model import SAMPLE_RATE
@@ -17,7 +18,6 @@ from vap_edge_export.training.script import write_script
 from vap_edge_export.training.speech import Recording, Source, Track, load_recordings
 from vap_edge_export.training.voices import voice_script
 
-AUDIO_SUFFIXES = (".flac", ".mp3", ".ogg", ".opus", ".wav")
 # In read speech, a short pause is mostly inside a sentence and a long one after it.
 _READ_HOLD_FRAMES, _READ_END_FRAMES = 14, 34
 
@@ -57,7 +57,7 @@ def _mono(paths: Sequence[Path], cache: Path) -> list[Recording]:
 
 def _voiced(data: Path, cache: Path, lines: int) -> Source:
     script = write_script(data, lines)
-    source = Source(0.4)
+    source = Source(0.3)
     for line, recording in zip(script, _mono(voice_script(script, cache / "voiced"), cache), strict=True):
         if len(phrases := recording.phrases()):
             source.recordings.append(recording)
@@ -75,7 +75,7 @@ def _task_speech(data: Path, cache: Path) -> Source:
 
 
 def _read_speech(data: Path, cache: Path) -> Source:
-    source = Source(0.4, _mono(audio_files(data / "speech/librispeech"), cache))
+    source = Source(0.5, _mono(audio_files(data / "speech/librispeech"), cache))
     for recording in source.recordings:
         for start, end in recording.phrases().ravel()[1:-1].reshape(-1, 2):
             if not _READ_HOLD_FRAMES < end - start < _READ_END_FRAMES:

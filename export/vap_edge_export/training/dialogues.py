@@ -91,5 +91,5 @@ def dialogue(rng: np.random.Generator, corpus: Corpus, frames: int) -> tuple[Sce
         scene = Scene(frames)
         scene.lay(call.channels[0], start, 0, frames)
         return scene, activity
-    activity = kiosk_timing(rng, frames) if rng.random() < 0.55 else call_timing(rng, corpus, frames)
+    activity = kiosk_timing(rng, frames) if rng.random() < 0.8 else call_timing(rng, corpus, frames)
     return voice_user(rng, corpus, activity), activity

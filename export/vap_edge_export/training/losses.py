@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import (
@@ -12,6 +13,7 @@ from torch.nn.functional import (
     smooth_l1_loss,
 )
 
+from vap_edge.objective import SILENCE_SUBSET
 from vap_edge_export.network import lite, mimi
 from vap_edge_export.network.model import Tensors
 from vap_edge_export.network.state import State, initial_state
@@ -19,6 +21,7 @@ from vap_edge_export.network.timing import TimingPredictor, evidence
 from vap_edge_export.training.acoustics import record
 from vap_edge_export.training.probe import pooled_depths
 
+_LABELS = 0.3  # beside the teacher's cue
 _VIEWS = 4  # the teacher is slow, so each scene that it hears is recorded in several rooms
 
 
@@ -73,7 +76,11 @@ class EncoderStudent(nn.Module):
         # What counts is the half second after speech stops.
         recent = nn.functional.max_pool1d(nn.functional.pad(targets["voice"], (14, 0)), 15, 1)
         attention = recent * (1.15 - targets["voice"])
-        loss = loss + _weighted(smooth_l1_loss(cue, taught_cue, reduction="none"), attention) + 0.5 * labelled
+        loss = (
+            loss
+            + _weighted(smooth_l1_loss(cue, taught_cue, reduction="none"), attention)
+            + _LABELS * labelled
+        )
         return loss + _weighted(mse_loss(self.imitation(hidden), features, reduction="none").mean(-1), recent)
 
 
@@ -92,4 +99,8 @@ def predictor_loss(predictor: TimingPredictor, batch: Tensors) -> Tensor:
     lag = torch.rand_like(agent[:, :1]).mul(2).sub(1).clamp_min(0)
     agent = torch.lerp(agent, nn.functional.pad(agent, (1, 0))[:, :-1], lag)
     logits = project(predictor, torch.stack([voice, cue], -1), agent)
-    return cross_entropy(logits[:, : batch["state"].shape[1]].flatten(0, 1), batch["state"].flatten())
+    loss = cross_entropy(logits[:, : batch["state"].shape[1]].flatten(0, 1), batch["state"].flatten())
+    # Decisions rest on `p_next` in pauses, a ratio between 8 of the 256 states, so it is also taught directly.
+    user_next, agent_next = (logits[..., np.flatnonzero(subset)].logsumexp(-1) for subset in SILENCE_SUBSET.T)
+    errors = binary_cross_entropy_with_logits(agent_next - user_next, batch["ends_turn"], reduction="none")
+    return loss + _weighted(errors, batch["ends_turn"] >= 0)

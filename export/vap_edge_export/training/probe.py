@@ -16,7 +16,6 @@ from vap_edge_export.training.selection import SelectionSet
 
 log = logging.getLogger(__name__)
 
-_VOICE_LOGIT = 5.0
 _VOICE_PENALTY = 1e-3
 # A closer fit to synthetic speech is a worse one to real speech, so the cue is held back hard.
 _CUE_PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
@@ -57,7 +56,7 @@ def accumulate(encoder: MimiEncoder, batches: Iterable[Tensors]) -> tuple[Moment
     voice, cue = Moments(), Moments()
     for batch in batches:
         features = pooled_depths(encoder, record(batch["speech"], batch["noise"], batch["room"]))
-        voice.add(features, (2 * batch["voice"] - 1) * _VOICE_LOGIT, torch.ones_like(batch["voice"]))
+        voice.add(features, batch["voice"].logit(eps=0.005), torch.ones_like(batch["voice"]))
         cue.add(features, 2 * batch["cue"] - 1, batch["cue_weight"])
     return voice, cue
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from vap_edge_bench.accuracy.traces import CERTAIN_LOGIT
 from vap_edge_export.checkpoints.mimi import load_mimi
 from vap_edge_export.network.lite import LiteEncoder
 from vap_edge_export.network.mimi import MimiEncoder
@@ -22,14 +23,12 @@ from vap_edge_export.training.losses import EncoderStudent, hear, predictor_loss
 from vap_edge_export.training.probe import fit_head, pooled_depths
 from vap_edge_export.training.selection import SelectionSet
 
-
 VOICED_LINES = 6000
 _PROBE_STEPS = 400
 _ENCODER_STEPS = 6000
 _DIALOGUE_STEPS = 400
 _PREDICTOR_STEPS = 3000
 _BATCH = 32
-_CERTAIN_LOGIT = 6.0
 
 
 @dataclass
@@ -83,13 +82,13 @@ class Recipe:
 
     @torch.no_grad()
     def _dialogues(self, listen: Callable[[Tensor], Tensor]) -> Tensors:
-        """Dialogues as the encoders hear them, and as many again of real timing with no audio."""
+        """Dialogues as the encoders hear them, and half as many of real timing with no audio."""
         pool = []
         for batch in self._pass("dialogues", draw_dialogue, 2, _DIALOGUE_STEPS):
             user = listen(record(batch["speech"], batch["noise"], batch["room"]))
-            pool.append({"user": user, "activity": batch["activity"], "state": batch["state"]})
-        for batch in self._pass("timing", draw_timing, 3, _DIALOGUE_STEPS):
-            voice = (2 * batch["activity"][..., 0] - 1) * _CERTAIN_LOGIT
+            pool.append({"user": user} | {name: batch[name] for name in ("activity", "state", "ends_turn")})
+        for batch in self._pass("timing", draw_timing, 3, _DIALOGUE_STEPS // 2):
+            voice = (2 * batch["activity"][..., 0] - 1) * CERTAIN_LOGIT
             pool.append(batch | {"user": torch.stack([voice, torch.zeros_like(voice)], -1)})
         return {name: torch.cat([batch[name] for batch in pool]) for name in pool[0]}
 

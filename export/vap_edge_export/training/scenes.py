@@ -115,8 +115,8 @@ def _lay_excerpt(rng: np.random.Generator, scene: Scene, source: Source, first: 
 def speech_scene(rng: np.random.Generator, sources: Sequence[Source], frames: int) -> Scene:
     scene = Scene(frames)
     position = rng.integers(40)
-    if rng.random() < 0.08:  # a meeting: people at several distances, who overlap
-        for _ in range(3):
+    if rng.random() < 0.16:  # nobody, or a meeting of people who overlap
+        for _ in range(rng.choice([0, 3])):
             _lay_excerpt(rng, scene, pick_source(rng, sources), rng.integers(frames))
         return scene
     while position < frames:

@@ -9,7 +9,7 @@ from vap_edge.bundle import Bundle, Encoder, Graph, Shape
 from vap_edge.errors import BackendError
 
 
-def _zeros(shapes: dict[str, Shape]) -> Buffers:
+def zeroed(shapes: dict[str, Shape]) -> Buffers:
     return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
 
 
@@ -47,8 +47,8 @@ class BoundGraph:
     ) -> None:
         self._session = session
         self._initial = initial
-        self._state = _zeros({state.name: state.shape for state in graph.state})
-        self._next = _zeros({state.name: state.next_shape for state in graph.state})
+        self._state = zeroed({state.name: state.shape for state in graph.state})
+        self._next = zeroed({state.name: state.next_shape for state in graph.state})
         self._buffers = inputs, outputs  # the bindings hold bare addresses
         self._rings = [
             (np.moveaxis(self._state[s.name], s.ring_axis, 0), self._next[s.name].squeeze(s.ring_axis))
@@ -88,7 +88,7 @@ class ChannelEncoder:
     def __init__(
         self, session: ort.InferenceSession, graph: Encoder, audio: NDArray[np.float32], initial: Buffers
     ) -> None:
-        outputs = _zeros(graph.outputs)
+        outputs = zeroed(graph.outputs)
         (self.features,) = outputs.values()
         self._audio = audio
         self._graph = BoundGraph(session, graph, {"audio": audio}, outputs, initial)
@@ -112,8 +112,8 @@ class OnnxRuntimeBackend:
     def __init__(self, bundle: Bundle, threads: int = 1) -> None:
         manifest = bundle.manifest
         initial = bundle.initial_state()
-        self.inputs = _zeros(manifest.predictor.inputs)
-        self.outputs = _zeros(manifest.predictor.outputs)
+        self.inputs = zeroed(manifest.predictor.inputs)
+        self.outputs = zeroed(manifest.predictor.outputs)
         self.audio = self.inputs.get("audio", np.zeros((2, manifest.block_samples), np.float32))
         self._blocks_per_hop = manifest.hop_samples // manifest.block_samples
         self._block = 0
@@ -129,7 +129,9 @@ class OnnxRuntimeBackend:
             for channel, features in zip(graph.channels, self.inputs[name], strict=True):
                 encoder = ChannelEncoder(session, graph, self.audio[channel : channel + 1], initial)
                 self._encoders.append((encoder, features.reshape(-1, *shape)))
-        streams = [(graph.inputs["audio"], len(slots)) for graph in manifest.encoders for _, slots in self._encoders]
+        streams = [
+            (graph.inputs["audio"], len(slots)) for graph in manifest.encoders for _, slots in self._encoders
+        ]
         if any(stream != ((1, manifest.block_samples), self._blocks_per_hop) for stream in streams):
             raise bundle.damaged("its block and hop do not fit its graphs")
 

@@ -1,0 +1,25 @@
+"""`vap-bench accuracy`."""
+
+import argparse
+
+from vap_edge.cli.options import Commands, add_model_options, config_from
+from vap_edge_bench.accuracy.options import add_case_options, cases_from
+
+
+def add_parser(commands: Commands) -> None:
+    summary = "turn ends, interruptions, voice activity and the VAP tasks, on labelled recordings"
+    parser = commands.add_parser("accuracy", help=summary, description=summary)
+    add_case_options(parser)
+    add_model_options(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from vap_edge_bench.accuracy.report import table
+    from vap_edge_bench.accuracy.scoring import score
+    from vap_edge_bench.accuracy.traces import Tracer
+    from vap_edge_bench.output import as_json
+
+    reports = score([Tracer(config_from(args))], cases_from(args))
+    print(as_json(reports) if args.json else "\n\n".join(map(table, reports)))

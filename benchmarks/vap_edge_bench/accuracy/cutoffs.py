@@ -1,0 +1,114 @@
+"""False cut-offs against wait: what every choice of the end-of-turn thresholds would have done."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vap_edge.decisions.dyad import Decider
+from vap_edge.decisions.settings import DecisionSettings
+from vap_edge.objective import LABEL_RATE_HZ
+from vap_edge_bench.accuracy.cases import Case
+from vap_edge_bench.accuracy.pauses import APPENDED_S, MIN_PAUSE_S
+from vap_edge_bench.accuracy.statistics import Indices
+from vap_edge_bench.accuracy.traces import Trace
+
+_MIN_SILENCES_S = (0.08, 0.16, 0.24, 0.32, 0.4, 0.6, 0.8)
+TIMEOUTS_S = tuple(np.round(np.r_[0.08:1:0.04, 1:2.81:0.12], 2).tolist())
+_THRESHOLDS = np.round(np.r_[0.02:0.99:0.02, 0.99, 0.995], 3)
+
+
+class Policy(NamedTuple):
+    """The three decision settings of the same names."""
+
+    min_silence_s: float
+    take_threshold: float
+    timeout_s: float
+
+
+class PauseTrace(NamedTuple):
+    """One pause, hop by hop from its start."""
+
+    ends_turn: bool
+    length_s: float
+    score: float
+    """The model's chance of a shift, 200 ms in."""
+    taken_s: float | None
+    """When the pipeline, as it was configured, took the turn."""
+    elapsed_s: NDArray[np.float64]
+    silence_s: NDArray[np.float64]
+    shift: NDArray[np.float64]
+
+
+def trace_pauses(case: Case, trace: Trace, settings: DecisionSettings) -> Iterator[PauseTrace]:
+    voice = Decider(settings, trace.hop_s)._user
+    silence_s, heard = np.zeros(len(trace.vad)), False
+    for hop, vad in enumerate(trace.vad.tolist()):
+        heard |= voice.update(vad) == "start"
+        silence_s[hop] = voice.silent_hops * trace.hop_s * (heard and not voice.voiced)
+    for pause in case.pauses:
+        first = int(pause.start_s / trace.hop_s + 1e-6)
+        hops = np.arange(first, min(first + round(APPENDED_S / trace.hop_s), len(silence_s)))
+        elapsed_s = (hops + 1) * trace.hop_s - pause.start_s
+        silence, shift = silence_s[hops], trace.shift[hops]
+        scored_s = pause.start_s + MIN_PAUSE_S
+        if case.activity is not None and pause.ends_turn:
+            # Once someone has spoken the model knows the answer, so from there only the timeout counts.
+            after = case.activity[round(pause.start_s * LABEL_RATE_HZ) :][: round(APPENDED_S * LABEL_RATE_HZ)]
+            spoken_s = after.any(axis=1).argmax() / LABEL_RATE_HZ if after.any() else np.inf
+            shift = np.where(elapsed_s <= spoken_s, shift, 0)
+            silence = np.where(elapsed_s <= pause.end_s - pause.start_s, silence, elapsed_s)
+            scored_s = min(scored_s, pause.start_s + spoken_s)
+        length_s = min(pause.end_s - pause.start_s, APPENDED_S)
+        taken_s = trace.first("take_turn", pause.start_s, pause.start_s + length_s)
+        yield PauseTrace(
+            pause.ends_turn, length_s, trace.shift[trace.hop_at(scored_s)], taken_s, elapsed_s, silence, shift
+        )
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """[policies, pauses] of when each policy would have spoken, up to `APPENDED_S`."""
+
+    policies: list[Policy]
+    speaks_s: NDArray[np.float16]
+    ends_turn: NDArray[np.bool_]
+    length_s: NDArray[np.float32]
+
+    @classmethod
+    def of(
+        cls, pauses: Sequence[PauseTrace], with_model: bool, timeouts_s: Sequence[float] = TIMEOUTS_S
+    ) -> "Sweep":
+        def when(pause: PauseTrace, due: NDArray[np.bool_]) -> NDArray[np.float64]:
+            """[..., hops] -> [...]"""
+            return np.where(due, pause.elapsed_s, APPENDED_S).min(axis=-1, initial=APPENDED_S)
+
+        cues = list(itertools.product(_MIN_SILENCES_S, _THRESHOLDS.tolist())) if with_model else []
+        silences, thresholds = np.array([*cues, (APPENDED_S, 1.0)]).T[..., None]
+        by_model = [when(p, (p.silence_s >= silences - 1e-6) & (p.shift >= thresholds)) for p in pauses]
+        by_timeout = [when(p, p.silence_s >= np.array(timeouts_s)[:, None] - 1e-6) for p in pauses]
+        first = np.minimum(np.array(by_model, np.float16).T[:, None], np.array(by_timeout, np.float16).T)
+        return cls(
+            [Policy(*cue, timeout) for cue in [*cues, (APPENDED_S, 1.0)] for timeout in timeouts_s],
+            first.reshape(-1, len(pauses)),
+            np.array([pause.ends_turn for pause in pauses]),
+            np.array([pause.length_s for pause in pauses], np.float32),
+        )
+
+    def outcomes(self, pauses: Indices) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Each policy's share of false cut-offs, and its mean wait after a real end."""
+        ends, holds = pauses[self.ends_turn[pauses]], pauses[~self.ends_turn[pauses]]
+        cut_off = self.speaks_s[:, holds] < self.length_s[holds]
+        return cut_off.sum(axis=1) / max(len(holds), 1), self.speaks_s[:, ends].sum(
+            axis=1, dtype=float
+        ) / max(len(ends), 1)
+
+    def best(self, budget: float, pauses: Indices) -> int | None:
+        """The policy with the shortest wait among those within the budget of cut-offs."""
+        cut_offs, waits = self.outcomes(pauses)
+        # Among equals, the one that cuts off least.
+        order = np.lexsort((cut_offs, np.where(cut_offs <= budget, waits.round(4), np.inf)))
+        return int(order[0]) if cut_offs[order[0]] <= budget else None

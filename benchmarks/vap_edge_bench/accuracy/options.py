@@ -1,0 +1,30 @@
+"""The options that say what to score, shared by `accuracy`, `tune` and `peers`."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from vap_edge_bench.accuracy.cases import Case
+
+
+def add_case_options(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    parser.add_argument(
+        "paths",
+        type=Path,
+        nargs="+" if required else "*",
+        metavar="PATH",
+        help="recordings with RTTM or TextGrid labels, folders of them, labels alone, or a CSV table of pauses",
+    )
+    parser.add_argument("--user", metavar="NAME", help="the speaker who is the user, where that is unclear")
+    parser.add_argument("--split", metavar="NAME", help="only these rows of a table of pauses")
+    parser.add_argument("--noise", type=Path, metavar="AUDIO", help="add this noise to the user's channel")
+    parser.add_argument("--snr", type=float, default=10, metavar="DB", help="for --noise (default: 10)")
+
+
+def cases_from(args: argparse.Namespace) -> Iterator["Case"]:
+    from vap_edge_bench.accuracy.cases import find_cases, with_noise
+
+    cases = find_cases(args.paths, args.split, args.user)
+    return with_noise(cases, args.noise, args.snr) if args.noise else cases

@@ -1,0 +1,33 @@
+"""Runs systems over cases."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from tqdm import tqdm
+
+from vap_edge.decisions.settings import DecisionSettings
+from vap_edge_bench.accuracy.cases import Case
+from vap_edge_bench.accuracy.report import Report
+from vap_edge_bench.accuracy.tally import Tally
+from vap_edge_bench.accuracy.traces import Trace
+
+
+class System(Protocol):
+    name: str
+    settings: DecisionSettings
+
+    def __call__(self, case: Case) -> Trace: ...
+
+
+def tally(systems: Sequence[System], cases: Iterable[Case]) -> dict[tuple[str, str], Tally]:
+    """By group and system."""
+    tallies: dict[tuple[str, str], Tally] = defaultdict(Tally)
+    for case in tqdm(cases, "scoring", unit=" recordings", disable=None):
+        for system in systems:
+            tallies[case.group, system.name].add(case, system(case), system.settings)
+    return tallies
+
+
+def score(systems: Sequence[System], cases: Iterable[Case]) -> list[Report]:
+    return [each.report(system, group) for (group, system), each in tally(systems, cases).items()]

@@ -1,0 +1,48 @@
+"""The usual ways of ending a turn, as systems that `accuracy` can score."""
+
+import numpy as np
+
+from vap_edge.decisions.settings import DecisionSettings
+from vap_edge.errors import InputError
+from vap_edge_bench.accuracy.cases import SAMPLE_RATE, Case
+from vap_edge_bench.accuracy.pauses import APPENDED_S, MIN_PAUSE_S
+from vap_edge_bench.accuracy.traces import Trace
+from vap_edge_bench.peers import silero
+from vap_edge_bench.peers.black_box import BlackBox
+
+_HOP_S = silero.HOP_SAMPLES / silero.SAMPLE_RATE
+_SMART_TURN_SAMPLES = 8 * SAMPLE_RATE
+
+
+class SileroTimeout:
+    name = "Silero with a timeout"
+    settings = DecisionSettings()
+
+    def __init__(self) -> None:
+        self._silero = silero.Silero()
+
+    def __call__(self, case: Case) -> Trace:
+        if case.audio is None:
+            raise InputError("the peers need audio, and these are labels alone: give recordings")
+        vad = self._silero(case.audio[:, 0]).astype(float)
+        return Trace(_HOP_S, vad, np.full_like(vad, np.nan))
+
+
+class SmartTurn(SileroTimeout):
+    """As in Pipecat: one verdict on the last 8 s, 200 ms into each pause. Its own run time is not counted."""
+
+    def __init__(self, analyzer: BlackBox) -> None:
+        super().__init__()
+        self._analyzer = analyzer
+        self.name = f"Smart Turn (Pipecat {analyzer.version})"
+
+    def __call__(self, case: Case) -> Trace:
+        trace = super().__call__(case)
+        assert case.audio is not None
+        trace.shift[:] = 0
+        for pause in case.pauses:
+            hop = trace.hop_at(pause.start_s + MIN_PAUSE_S)
+            heard = case.audio[: (hop + 1) * silero.HOP_SAMPLES, 0][-_SMART_TURN_SAMPLES:]
+            until = trace.hop_at(min(pause.end_s, pause.start_s + APPENDED_S))
+            trace.shift[hop : until + 1] = self._analyzer.ask(heard)["probability"]
+        return trace
