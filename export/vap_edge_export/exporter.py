@@ -15,6 +15,7 @@ from torch import Tensor
 from vap_edge.audio.files import read_audio
 from vap_edge.backends import open_backend
 from vap_edge.bundle import (
+    ENGINE_FILES,
     MANIFEST_FILE,
     STATE_FILE,
     Bundle,
@@ -30,6 +31,7 @@ from vap_edge.errors import BundleError, InputError
 from vap_edge_export.graphs import GraphWriter
 from vap_edge_export.network.model import SAMPLE_RATE, VapNetwork
 from vap_edge_export.quantize.selection import reduce_precision
+from vap_edge_export.tensorrt.reference import reference_drift, write_reference
 
 MIN_CALIBRATION_S, MAX_CALIBRATION_S = 5, 120
 
@@ -73,7 +75,7 @@ def check_destination(folder: Path) -> None:
         return
     ours: set[str] = set()
     if (folder / MANIFEST_FILE).is_file():
-        ours = {MANIFEST_FILE, *load_bundle(folder).manifest.hashes}
+        ours = {MANIFEST_FILE, *ENGINE_FILES, *load_bundle(folder).manifest.hashes}
     if not folder.is_dir() or any(path.name not in ours for path in folder.iterdir()):
         raise InputError(f"{folder} holds something other than a bundle: give -o a new or empty folder")
 
@@ -87,6 +89,10 @@ def _write(model: Model, network: VapNetwork, folder: Path, precision: Precision
     }
     np.savez_compressed(folder / STATE_FILE, **{name: value.numpy() for name, value in initial.items()})  # type: ignore[arg-type]
     spec = network.spec
+    if target == "tensorrt":
+        write_reference(
+            folder, SAMPLE_RATE, spec.context_s, lambda audio: model.network.score(torch.from_numpy(audio))
+        )
     return Manifest(
         name=model.name,
         head=spec.head,
@@ -105,6 +111,22 @@ def _write(model: Model, network: VapNetwork, folder: Path, precision: Precision
     )
 
 
+def _with_ordinary_speech(audio: Tensor) -> Tensor:
+    """TensorRT's INT8 ranges are fixed, so those from a quiet recording alone would clip a louder visitor."""
+    dialogue = calibration_audio([])
+    return audio if torch.equal(audio, dialogue) else torch.cat([audio, dialogue], 1)
+
+
+def _refuse_beyond_bounds(drift: Drift, precision: Precision) -> None:
+    if drift.share_of_bounds(precision) > 1:
+        remedy = (
+            "report this" if precision == "fp32" else "use --precision fp32, or other --calibration audio"
+        )
+        raise BundleError(
+            f"the {precision} export is refused, as it drifts too far from torch ({drift}): {remedy}"
+        )
+
+
 def export(
     model: Model,
     folder: Path,
@@ -119,22 +141,21 @@ def export(
     network = copy.deepcopy(model.network)
     notes = {}
     if precision != "fp32":
-        notes["left_in_float"] = ", ".join(reduce_precision(network, precision, target, audio)) or "none"
+        heard = _with_ordinary_speech(audio) if (target, precision) == ("tensorrt", "int8") else audio
+        notes["left_in_float"] = ", ".join(reduce_precision(network, precision, target, heard)) or "none"
 
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".vap-export-") as scratch:
         draft = Path(scratch)
         manifest = _write(model, network, draft, precision, target)
-        outputs = run_backend(open_backend(Bundle(draft, manifest)), audio.numpy())
-        drift = measure_drift(outputs, reference, manifest.head)
-        if drift.share_of_bounds(precision) > 1:
-            remedy = (
-                "report this" if precision == "fp32" else "use --precision fp32, or other --calibration audio"
-            )
-            raise BundleError(
-                f"the {precision} export is refused, as it drifts too far from torch ({drift}): {remedy}"
-            )
+        bundle = Bundle(draft, manifest)
+        backend = open_backend(bundle)
+        drift = measure_drift(run_backend(backend, audio.numpy()), reference, manifest.head)
+        _refuse_beyond_bounds(drift, precision)
+        if target == "tensorrt":
+            # The check that the engine will face: better to fail it here than on the board.
+            _refuse_beyond_bounds(reference_drift(bundle, backend), precision)
         manifest = msgspec.structs.replace(
             manifest, provenance=manifest.provenance | notes | {"drift": str(drift)}
         )

@@ -17,8 +17,8 @@ from torch import Tensor, nn
 from vap_edge import bundle
 from vap_edge_export.network.model import Encoder, Tensors, VapNetwork
 from vap_edge_export.network.state import Slot, State, Window, initial_state
+from vap_edge_export.tensorrt.operators import OPSET, check_graph, inline_shared_weights
 
-OPSET = 17
 Step = Callable[[Tensors, State], tuple[Tensors, State]]
 
 
@@ -125,6 +125,9 @@ class GraphWriter:
             )
         if self.target == "cpu":
             _store_compactly(model)
+        else:
+            inline_shared_weights(model)
+            check_graph(model)
         onnx.checker.check_model(model)
         onnx.save(model, self.folder / file)
         return {"file": file, "inputs": _shapes(inputs), "outputs": _shapes(outputs), "state": states}

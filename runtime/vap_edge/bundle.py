@@ -15,6 +15,13 @@ from vap_edge.errors import BundleError
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
 STATE_FILE = "state.npz"
+REFERENCE_FILE = "reference.npz"
+# What `vap-export engine` adds on the board. The manifest does not list these, so it never changes there.
+ENGINE_FILE, ENGINE_RECORD_FILE, TIMING_CACHE_FILE = ENGINE_FILES = (
+    "engine.plan",
+    "engine.json",
+    "timing.cache",
+)
 BUILT_IN = Path(__file__).parent / "models"
 
 Positive = Annotated[int, msgspec.Meta(gt=0)]
@@ -51,6 +58,14 @@ class Graph(msgspec.Struct, frozen=True, kw_only=True):
     inputs: dict[str, Shape]
     outputs: dict[str, Shape]
     state: tuple[State, ...]
+
+    @property
+    def tensors(self) -> dict[str, Shape]:
+        """Everything that the graph reads or returns, state included."""
+        state = {state.name: state.shape for state in self.state}
+        return (
+            self.inputs | self.outputs | state | {state.next_name: state.next_shape for state in self.state}
+        )
 
 
 class Encoder(Graph, frozen=True, kw_only=True):

@@ -37,8 +37,8 @@ def run(args: argparse.Namespace) -> None:
     from vap_edge.audio.samples import check_rate
     from vap_edge.demo import DIALOGUE
     from vap_edge.pipeline import Pipeline
-    from vap_edge_bench.latency import live, process, steps
-    from vap_edge_bench.latency.report import Report, table
+    from vap_edge_bench.latency import gpu, live, process, steps
+    from vap_edge_bench.latency.report import Report, meets_deadline, table
 
     if not MIN_SECONDS <= args.seconds <= MAX_SECONDS:
         raise InputError(f"--seconds is {args.seconds:g}: give {MIN_SECONDS} to {MAX_SECONDS}")
@@ -52,7 +52,12 @@ def run(args: argparse.Namespace) -> None:
         back_to_back = steps.measure(pipeline, audio, paced=False, passes=_BACK_TO_BACK_PASSES)
         log.info("timing steps at the real-time pace (%g s)", args.seconds)
         paced = steps.measure(pipeline, audio, paced=True)
+    on_gpu = None
+    if config.backend == "tensorrt":
+        log.info("timing the GPU's share of each step (%g s)", args.seconds)
+        on_gpu = gpu.measure(config.model, args.audio or DIALOGUE, args.seconds)
     log.info("timing the service through its socket (%g s)", args.seconds)
+    service = live.measure(audio, rate, forwarded(args))
     report = Report(
         model=pipeline.manifest.name,
         backend=pipeline.backend,
@@ -64,6 +69,9 @@ def run(args: argparse.Namespace) -> None:
         machine=f"{process.cpu_name()}, Python {platform.python_version()}",
         back_to_back=back_to_back,
         paced=paced,
-        service=live.measure(audio, rate, forwarded(args)),
+        service=service,
+        passed=meets_deadline(paced, service, pipeline.hop_s),
+        gpu=on_gpu,
+        power_mode=gpu.power_mode(),
     )
     print(msgspec.json.format(msgspec.json.encode(report).decode()) if args.json else table(report))

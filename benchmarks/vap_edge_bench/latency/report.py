@@ -38,6 +38,18 @@ class Live(msgspec.Struct, frozen=True, kw_only=True):
     peak_memory_mb: float
 
 
+class Gpu(msgspec.Struct, frozen=True, kw_only=True):
+    """The parts of a step at the real-time pace, by the GPU's own clock."""
+
+    platform: str
+    cuda_graph: bool
+    compute: Spread
+    copy_in: Spread
+    copy_out: Spread
+    bytes_in: int
+    bytes_out: int
+
+
 class Report(msgspec.Struct, frozen=True, kw_only=True):
     model: str
     backend: str
@@ -50,6 +62,16 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     back_to_back: Steps
     paced: Steps
     service: Live
+    passed: bool
+    """See `meets_deadline`."""
+    gpu: Gpu | None = None
+    power_mode: str | None = None
+    """A Jetson's, by name."""
+
+
+def meets_deadline(paced: Steps, service: Live, hop_s: float) -> bool:
+    """No hop was late at the real-time pace, and 99 frames in 100 reached the client within a hop."""
+    return not paced.missed_deadlines and service.capture_to_client.p99_ms <= 1000 * hop_s
 
 
 def _row(name: str, spread: Spread) -> str:
@@ -61,22 +83,35 @@ def _steps_row(name: str, steps: Steps) -> str:
     return f"{_row(name, steps.step)}{steps.real_time_factor:>18.4f}{missed:>18}"
 
 
+def _gpu_rows(gpu: Gpu) -> list[str]:
+    return [
+        _row("GPU, " + ("graph replay" if gpu.cuda_graph else "plain enqueue"), gpu.compute),
+        _row(f"copy in, {gpu.bytes_in} B", gpu.copy_in),
+        _row(f"copy out, {gpu.bytes_out} B", gpu.copy_out),
+    ]
+
+
 def table(report: Report) -> str:
-    service = report.service
+    service, gpu = report.service, report.gpu
     return "\n".join(
         [
             f"{report.model} ({report.precision}) on {report.backend}, {report.threads} thread(s), "
             f"{1000 * report.hop_s:g} ms hop; {report.channels} channel(s) at {report.sample_rate} Hz",
             report.machine,
+            *([gpu.platform] if gpu else []),
+            *([f"power mode: {report.power_mode or 'unknown'}"] if gpu or report.power_mode else []),
             "",
             f"{'':<24}{'p50 ms':>9}{'p99 ms':>9}{'worst ms':>10}"
             f"{'real-time factor':>18}{'missed deadlines':>18}",
             _steps_row("step, back to back", report.back_to_back),
             _steps_row("step, real-time pace", report.paced),
+            *(_gpu_rows(gpu) if gpu else []),
             _row("capture to client", service.capture_to_client),
             "",
             f"{'start-up':<24}{service.start_up_s:>9.2f} s",
             f"{'peak memory':<24}{service.peak_memory_mb:>9.1f} MB",
             f"{'service CPU':<24}{service.cpu_percent:>9.2f} % of one core",
+            "",
+            f"{'PASS' if report.passed else 'FAIL'} against the {1000 * report.hop_s:g} ms deadline",
         ]
     )

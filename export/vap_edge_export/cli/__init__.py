@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from vap_edge.cli.entry import run_command
 from vap_edge.cli.options import parser_with
-from vap_edge_export.cli import build, import_, train
+from vap_edge_export.cli import build, engine, import_, train
 
-COMMANDS = (import_, build, train)
+COMMANDS = (import_, build, engine, train)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -37,4 +37,8 @@ def open_backend(bundle: Bundle, name: str = "onnxruntime", threads: int = 1) ->
         from vap_edge.backends.onnx_runtime import OnnxRuntimeBackend
 
         return OnnxRuntimeBackend(bundle, threads)
-    raise BackendError(f"the backend '{name}' is not available: choose from {', '.join(get_args(BackendName))}")
+    if name == "tensorrt":
+        from vap_edge.backends.tensorrt.backend import TensorRtBackend
+
+        return TensorRtBackend.open(bundle)
+    raise BackendError(f"the backend '{name}' does not exist: choose from {', '.join(get_args(BackendName))}")
