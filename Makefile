@@ -4,9 +4,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-TEST_PACKAGES := libasound2-plugins pulseaudio pulseaudio-utils espeak-ng
+TEST_PACKAGES := libasound2-plugins pulseaudio pulseaudio-utils espeak-ng systemd
 
-.PHONY: demo test lint types soak bench install test-packages alsa-packages
+.PHONY: demo test lint types soak bench evaluate evaluate-echo boot-test install test-packages alsa-packages
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.base  ## Play a synthetic dialogue through the service, and print what a client receives
@@ -27,8 +27,24 @@ types: $(VENV)/.dev
 bench: $(VENV)/.base  ## Step time, latency, start-up and memory on this machine
 	$(BIN)/vap-bench
 
-soak: $(VENV)/.base  ## Ten hours of replayed audio, with memory flat
+soak: $(VENV)/.dev test-packages  ## Ten hours of audio, 50 clients, and 100 rounds of faults
 	$(BIN)/vap-bench soak --hours 10
+	$(BIN)/vap-bench clients
+	$(BIN)/python -m tests.support.fault_rounds 100
+
+evaluate: evaluate-echo  ## Accuracy on the corpora in DATA=FOLDER
+	tools/evaluate $(DATA)
+
+evaluate-echo: $(VENV)/.base  ## An hour of echo through the rooms in DATA=FOLDER
+	$(if $(DATA),,$(error Give the corpora's folder: make $(MAKECMDGOALS) DATA=FOLDER))
+	$(BIN)/vap-bench echo $(DATA)
+
+boot-test: $(VENV)/.dev build/vmlinuz  ## Boot systemd in QEMU with the shipped units and the real service
+	@tools/apt-install qemu-system-x86 cpio systemd
+	$(BIN)/python -m tests.firmware.boot build/vmlinuz
+
+build/vmlinuz:
+	tests/firmware/fetch_kernel.sh $@
 
 $(BIN)/pip:
 	@command -v $(PYTHON) >/dev/null && $(PYTHON) -c 'import ensurepip' 2>/dev/null \
@@ -54,3 +70,5 @@ alsa-packages: | $(BIN)/pip
 
 test-packages: alsa-packages
 	@tools/apt-install $(TEST_PACKAGES)
+
+include tests/platforms.mk

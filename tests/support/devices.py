@@ -32,23 +32,35 @@ def build_microphone(library):
 
 
 class Microphone:
-    """microphone.c, which can overrun and be unplugged."""
+    """microphone.c, which can overrun, be busy and be unplugged. It repeats `sound`: int16 [n, 2] at 44.1 kHz.
 
-    def __init__(self, folder):
-        library = folder / "microphone.so"
-        build_microphone(library)
+    The device "playback" is a second one, which repeats `playback`.
+    """
+
+    RATE = 44_100
+
+    def __init__(self, folder, sound=b"", playback=b""):
+        build_microphone(folder / "microphone.so")
         self._plug = folder / "plugged"
+        self._sound = bytes(sound)
+        (folder / "playback").write_bytes(bytes(playback))
         self.env = alsa_environment(
             folder,
-            f'pcm_type.microphone {{ lib "{library}" }}\npcm.mic {{ type microphone plug "{self._plug}" }}',
+            f'pcm_type.microphone {{ lib "{folder}/microphone.so" }}\n'
+            f'pcm.mic {{ type microphone plug "{self._plug}" }}\n'
+            f'pcm.playback {{ type microphone plug "{folder}/playback" }}',
         )
         self.plug_in()
 
     def plug_in(self):
-        self._plug.touch()
+        self._plug.with_name("plugging").write_bytes(self._sound)
+        self._plug.with_name("plugging").rename(self._plug)
 
     def unplug(self):
         self._plug.unlink()
+
+    def set_busy(self, busy):
+        self._plug.chmod(0o755 if busy else 0o644)
 
 
 class Room:

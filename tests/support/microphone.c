@@ -1,10 +1,12 @@
 /* An ALSA plugin that stands in for a USB microphone: 44.1 kHz, stereo, S16_LE and nothing else.
  *
- * It runs on the monotonic clock, so it overruns when it is not read. Both channels carry a count of the
- * frames given. It is plugged in for as long as the file named by its `plug` setting exists.
+ * It runs on the monotonic clock, so it overruns when it is not read. It is plugged in for as long as the file
+ * named by its `plug` setting exists, and busy while that file is executable. It gives the file's raw audio
+ * over and over, in time with the clock. If the file is empty, both channels count the frames given.
  */
 #include <alsa/asoundlib.h>
 #include <alsa/pcm_external.h>
+#include <sys/stat.h>
 #include <sys/timerfd.h>
 
 enum { RATE = 44100, CHANNELS = 2 };
@@ -13,6 +15,8 @@ typedef struct {
     snd_pcm_ioplug_t io;
     char *plug;
     double started;
+    short *sound;
+    long sound_frames;
 } Microphone;
 
 static double now(void) {
@@ -42,12 +46,15 @@ static snd_pcm_sframes_t on_pointer(snd_pcm_ioplug_t *io) {
 
 static snd_pcm_sframes_t on_transfer(snd_pcm_ioplug_t *io, const snd_pcm_channel_area_t *areas,
                                      snd_pcm_uframes_t offset, snd_pcm_uframes_t frames) {
-    if (access(((Microphone *)io->private_data)->plug, F_OK) != 0) {
+    Microphone *microphone = io->private_data;
+    if (access(microphone->plug, F_OK) != 0) {
         snd_pcm_ioplug_set_state(io, SND_PCM_STATE_DISCONNECTED);
         return -ENODEV;
     }
     short *samples = (short *)areas->addr + offset * CHANNELS;
-    for (snd_pcm_uframes_t i = 0; i < frames * CHANNELS; i++) samples[i] = io->appl_ptr + i / CHANNELS;
+    long first = (long)(microphone->started * RATE) + io->appl_ptr, length = microphone->sound_frames * CHANNELS;
+    for (snd_pcm_uframes_t i = 0; i < frames * CHANNELS; i++)
+        samples[i] = length ? microphone->sound[(first * CHANNELS + i) % length] : io->appl_ptr + i / CHANNELS;
     return frames;
 }
 
@@ -61,6 +68,7 @@ static int on_close(snd_pcm_ioplug_t *io) {
     Microphone *microphone = io->private_data;
     close(io->poll_fd);
     free(microphone->plug);
+    free(microphone->sound);
     free(microphone);
     return 0;
 }
@@ -74,11 +82,18 @@ SND_PCM_PLUGIN_DEFINE_FUNC(microphone) {
     snd_config_t *setting;
     const char *plug;
     if (snd_config_search(conf, "plug", &setting) || snd_config_get_string(setting, &plug)) return -EINVAL;
-    if (access(plug, F_OK) != 0) return -ENODEV;
+    struct stat status;
+    if (stat(plug, &status) != 0) return -ENODEV;
+    if (status.st_mode & S_IXUSR) return -EBUSY;
+    FILE *file = fopen(plug, "rb");
+    if (!file) return -ENODEV;
 
     Microphone *microphone = calloc(1, sizeof *microphone);
     snd_pcm_ioplug_t *io = &microphone->io;
     microphone->plug = strdup(plug);
+    microphone->sound = malloc(status.st_size + 1);
+    microphone->sound_frames = fread(microphone->sound, CHANNELS * sizeof(short), status.st_size / 4, file);
+    fclose(file);
     io->version = SND_PCM_IOPLUG_VERSION;
     io->name = "test microphone";
     io->callback = &callbacks;

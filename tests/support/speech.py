@@ -6,6 +6,7 @@ import numpy as np
 
 from vap_edge.audio.files import read_audio
 from vap_edge.demo import DIALOGUE, script
+from vap_edge_bench.field.echo_scenes import through_room
 
 
 @functools.cache
@@ -18,9 +19,34 @@ def dialogue(rate=16_000):
 
 def one_turn(rate=16_000):
     """A user's sentence, with 0.4 s of zeros before it and 2 s after: [n]."""
-    line = next(line for line in script() if line.role == "turn")
-    speech = dialogue(rate)[round(line.start_s * rate) : round(line.end_s * rate), 0]
-    return np.pad(speech, (round(0.4 * rate), 2 * rate))
+    return np.pad(said("user", "turn", rate), (round(0.4 * rate), 2 * rate))
+
+
+def said(speaker, role, rate=16_000, index=0):
+    """One line of the dialogue: [n]."""
+    line = [line for line in script() if (line.speaker, line.role) == (speaker, role)][index]
+    return dialogue(rate)[round(line.start_s * rate) : round(line.end_s * rate), int(speaker == "agent")]
+
+
+def placed(seconds, *sounds, rate=16_000):
+    """[n] zeros, with each (start_s, samples) added."""
+    track = np.zeros(round(seconds * rate), np.float32)
+    for start_s, samples in sounds:
+        part = track[round(start_s * rate) :][: len(samples)]
+        part += samples[: len(part)]
+    return track
+
+
+def hiss(count, level_db=-66, seed=0):
+    return np.random.default_rng(seed).normal(0, 10 ** (level_db / 20), count).astype(np.float32)
+
+
+def echo_of(played, delay_s, reverberation_s=0.5, gain_db=-3, rate=16_000):
+    """`played` through a made-up room: a direct path, then noise that dies away by 60 dB in that time."""
+    count = round(reverberation_s * rate)
+    response = hiss(count, 0) * 10 ** (-3 * np.arange(count) / count)
+    response[0] = np.linalg.norm(response) / 2
+    return through_room(played, response, round(delay_s * rate), gain_db)
 
 
 def to_int16(audio):

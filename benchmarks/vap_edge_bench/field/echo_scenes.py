@@ -24,12 +24,12 @@ class Scene(NamedTuple):
     interruptions_s: list[float]
 
 
-def through_room(played: Samples, response: Samples, delay_s: float, gain_db: float) -> Samples:
+def through_room(played: Samples, response: Samples, delay_samples: int, gain_db: float) -> Samples:
     """The echo of `played` ([n]), `gain_db` louder than it."""
     size = 1 << (len(played) + len(response)).bit_length()
     echo = np.fft.irfft(np.fft.rfft(played, size) * np.fft.rfft(response, size))[: len(played)]
     echo *= 10 ** (gain_db / 20) * played.std() / echo.std()
-    return np.pad(echo, (round(delay_s * RATE), 0))[: len(played)].astype(np.float32)
+    return np.pad(echo, (delay_samples, 0))[: len(played)].astype(np.float32)
 
 
 class Corpus:
@@ -70,5 +70,5 @@ class Corpus:
                 user[round(interruptions_s[-1] * RATE) :][: len(speech)] = speech
             start_s += length_s + rng.uniform(0.7 if user_db is None else 2.5, 4)
         noise = rng.normal(0, 10 ** (NOISE_DB / 20), len(played)).astype(np.float32)
-        heard = through_room(played, self.rooms[room], delay_s, gain_db) + user + noise
+        heard = through_room(played, self.rooms[room], round(delay_s * RATE), gain_db) + user + noise
         return Scene(np.stack([heard.clip(-1, 1), played], axis=1), interruptions_s)

@@ -49,6 +49,14 @@ class ChildService:
                 time.sleep(0.005)
         raise VapEdgeError(f"the service did not start: {self.log()}")
 
+    def wait_until_ready(self) -> None:
+        """Unlike `connect`, this does not subscribe."""
+        deadline = time.monotonic() + _PATIENCE_S
+        while "ready on" not in self.log():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise VapEdgeError(f"the service did not start: {self.log()}")
+            time.sleep(0.01)
+
     def wait(self) -> None:
         """Wait for the service to end by itself, and raise if it failed."""
         if self.process.wait(_PATIENCE_S):

@@ -6,7 +6,7 @@ import sys
 import pytest
 import soundfile
 
-from tests.support.commands import assert_refused, json_lines, run, wait_until
+from tests.support.commands import assert_refused, json_lines, run
 from tests.support.devices import alsa_environment
 from tests.support.speech import dialogue, one_turn
 from vap_edge import Pipeline
@@ -51,7 +51,7 @@ def test_listen_prints_a_service_until_it_ends(tmp_path, toy_model):
     with ChildService(
         "--model", toy_model, "--input", tmp_path / "a.wav", "--wait-for-subscriber"
     ) as service:
-        wait_until(lambda: "ready" in service.log())
+        service.wait_until_ready()
         messages = json_lines(run("vap_edge", "listen", "--socket", service.socket))
     assert [message["type"] for message in messages] == ["hello", "speech_start"]
 
@@ -82,6 +82,7 @@ def test_a_reader_that_leaves_early_gets_no_traceback(toy_model):
         ("run --input empty.wav --socket s", "empty.wav is empty"),
         ("run --device mic --socket s", "capture device 'mic'"),
         ("run --input a.flac --model toy --socket typo.toml", "not a socket"),
+        ("status --socket s", "start `vap-edge run`"),
         ("listen --socket s", "start `vap-edge run`"),
     ],
 )

@@ -31,3 +31,23 @@ def test_nan_from_a_device_is_one_fault_and_poisons_nothing(toy_model):
 
 def test_inference_that_falls_behind_skips_to_the_present(toy_model):
     assert heard(toy_model, *[np.zeros(640)] * 76) == [("gap", 3.0), ("frame", 3.04)]
+
+
+def test_a_model_that_stalls_for_three_seconds_loses_both_channels_alike(toy_model):
+    ring, frames = Ring(16_000, 2, 1.0), []
+    voiced = np.resize([1, 1, 0], 81).repeat(640)[:, None] * np.array([0.1, 0.1])
+    first, *rest = np.split(voiced, 81)
+
+    def publish(batch):
+        frames.extend(batch.messages)
+        while rest:  # all captured while the first block's result is held up
+            ring.write(rest.pop(0), 0.0)
+        ring.close()
+
+    ring.write(first, 0.0)
+    with Pipeline(toy_model, channels=2) as pipeline:
+        Inference(pipeline, ring, publish).run(threading.Event())
+    _, gap, *later = (message for message in frames if message.type in ("frame", "gap"))
+    assert (gap.lost_s, later[-1].t) == (3.0, 3.24)
+    assert [frame.vad[0] > 0.5 for frame in later] == [frame.vad[1] > 0.5 for frame in later]
+    assert {frame.vad[0] > 0.5 for frame in later} == {True, False}

@@ -133,17 +133,3 @@ def test_a_microphone_that_overruns_and_is_unplugged_is_reported_and_recovers(tm
     assert "take_turn" not in types(seen)
     times = [message.t for message in seen[1:]]
     assert times == sorted(times)
-
-
-def test_a_device_that_stops_without_an_error_is_a_fault(short_path, toy_model):
-    with (
-        pulse_room(short_path) as room,
-        ChildService("--model", toy_model, "--device", "mic", env=room.env) as service,
-        service.connect(frames=True) as client,
-    ):
-        messages = iter(client)
-        read_until(messages, "frame")
-        room.process.send_signal(signal.SIGSTOP)
-        assert read_until(messages, "fault")[-1].code == "device_stalled"
-        room.process.send_signal(signal.SIGCONT)
-        assert read_until(messages, "recovered")[-1].code == "device_stalled"

@@ -21,7 +21,10 @@ _REALIGN_WINDOW_S = 0.3
 _MAX_SHIFT_S = 0.15
 _REALIGN_MATCH = 0.5
 _WEBRTC_DELAY_S = 0.008
-REACH_S = (PARTITIONS + 1) * FRAME_S + MAX_DELAY_S + MAX_ADVANCE_S
+_REHEARSAL_S = 0.8
+# A leak is found before the room has filled with sound, so at first whatever is louder is taken for echo.
+_PROBATION_S = 0.6
+REACH_S = _REHEARSAL_S + (PARTITIONS + 1) * FRAME_S + MAX_DELAY_S + MAX_ADVANCE_S
 """The most history that a frame needs."""
 
 
@@ -44,12 +47,24 @@ class Canceller:
         self._padded = np.zeros((3, 2 * self.frame), np.float32)
         self._match = self._predicted = 0.0
         self._drift = self._slid = 0.0  # in samples a frame, and in samples
-        self._frames = 0
+        self._frames = self._probation_ends = 0
+        self._fit = np.zeros(2)
         self._stale = True
 
     @property
     def delay_s(self) -> float:
         return self._delay / self._rate
+
+    @property
+    def working(self) -> bool:
+        """Whether the microphone has lately held the echo that was predicted."""
+        return bool(self._fit[0] > self._fit[1] / 2)
+
+    def rehearse(self, ago: int) -> None:
+        """Learn from the audio in which the leak was found, which ended `ago` samples before the present."""
+        for frames in reversed(range(round(_REHEARSAL_S / FRAME_S))):
+            self.clean(ago + frames * self.frame)
+        self._probation_ends = self._frames + round(_PROBATION_S / FRAME_S)
 
     def lose_audio(self) -> None:
         self._stale = True
@@ -69,8 +84,9 @@ class Canceller:
         # The volume can change after the reference is taken, as it does on `duck`.
         self._match += (float(heard.dot(echo)) - self._match) / 4
         self._predicted += (float(echo.dot(echo)) - self._predicted) / 4
+        self._fit += ((self._match, self._predicted) - self._fit) / 10
         floor = 1e-7 + float(doubt.mean()) / 4
-        gain = min(max((self._match + floor) / (self._predicted + floor), 0.0), 4.0)
+        gain = min(max((self._match + floor) / (self._predicted + floor), 0.0), 8.0)
         surprise = min(max(abs(1 - gain) - 0.15, 0.0) * 1.5, 1.0)
         left = heard - gain * echo
         self._padded[:, frame:] = heard - echo, left, echo
@@ -84,6 +100,8 @@ class Canceller:
             self._realign()
         cleaned = self._webrtc.process(left, reference[frame:])
         left_power, echo_power = power(spectra[1:])
+        if self._frames < self._probation_ends:
+            self._room.expect(left_power)
         self._left.add(left[None])
         match self._gate.judge(left_power, echo_power, doubt, surprise):
             case "person":

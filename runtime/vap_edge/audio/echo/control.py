@@ -10,8 +10,6 @@ from vap_edge.audio.echo.leak import Leak, LeakDetector
 from vap_edge.audio.samples import Samples
 from vap_edge.messages import EchoVerdict
 
-# A new canceller first learns from the audio in which the leak was found.
-_REHEARSAL_S = 0.8
 # Once the reference has been silent for this long, no room still rings with it.
 _RINGING_S = 3.0
 _SILENT_POWER = 1e-8
@@ -28,7 +26,7 @@ class EchoControl:
         self._rate = sample_rate
         self._cancel = cancel
         self._block_s = block.shape[1] / sample_rate
-        self._history = History(2, math.ceil((REACH_S + _REHEARSAL_S + 2 * self._block_s) * sample_rate))
+        self._history = History(2, math.ceil((REACH_S + 2 * self._block_s) * sample_rate))
         self._detector = LeakDetector(self._history, sample_rate, self._block_s)
         self.reset()
 
@@ -76,7 +74,7 @@ class EchoControl:
         self._user_power = float(self._user.dot(self._user)) / count
         leak = self._detector.hear(self._user_power, agent_power)
         missed_s = 0.0
-        if leak and (self.delay_s is None or abs(leak.delay_s - self.delay_s) > _MOVED_S):
+        if leak and self._is_news(leak):
             self._leak = leak
             if self._cancel:
                 missed_s = self._detector.suspect_s
@@ -84,6 +82,12 @@ class EchoControl:
         if self._canceller:
             self._clean(self._canceller)
         return missed_s
+
+    def _is_news(self, leak: Leak) -> bool:
+        canceller = self._canceller
+        return canceller is None or (
+            abs(leak.delay_s - canceller.delay_s) > _MOVED_S and not canceller.working
+        )
 
     def _wake(self) -> None:
         """Nothing was recorded while the agent was silent."""
@@ -96,8 +100,7 @@ class EchoControl:
         # Frames that don't divide the block are served from a queue, which must never run dry.
         self._cleaned = np.zeros(canceller.frame - math.gcd(canceller.frame, len(self._user)), np.float32)
         self._uncleaned = 0
-        for frames in range(round(_REHEARSAL_S * self._rate) // canceller.frame, 0, -1):
-            canceller.clean(len(self._user) + (frames - 1) * canceller.frame)
+        canceller.rehearse(len(self._user))
 
     def _clean(self, canceller: Canceller) -> None:
         count = len(self._user)

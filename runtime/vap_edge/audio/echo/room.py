@@ -29,7 +29,7 @@ class RoomFilter:
         self._frame = frame
         shape = PARTITIONS, frame + 1
         decay = 10 ** (-_DECAY_DB_PER_S * FRAME_S * np.arange(PARTITIONS) / 10)
-        self._prior = (4 * coupling * decay / decay.sum()).astype(np.float32)[:, None]
+        self._prior = (2 * coupling * decay / decay.sum()).astype(np.float32)[:, None]
         self._uncertainty = np.broadcast_to(self._prior, shape).copy()
         self._response = np.zeros(shape, np.complex64)
         # Each spectrum is kept twice, so that the newest PARTITIONS of them are always contiguous.
@@ -60,6 +60,14 @@ class RoomFilter:
         leaving = power(self._response[-4:]).mean(axis=0) * self._powers[rows][-1]
         self._beyond = _TAIL_FADE * self._beyond + leaving
         return echo[self._frame :].astype(np.float32, copy=False), (self._doubt + self._beyond) / 2
+
+    def expect(self, left: Samples) -> None:
+        """The last frame left this power spectrum, all of it echo. If that was unforeseen, be less sure."""
+        shortfall = 2 * float(left.sum()) / (float(self._doubt.sum()) + 1e-9)
+        if shortfall > 1:
+            growth = min(shortfall**0.5, 2.0)
+            self._uncertainty *= growth
+            self._prior *= growth
 
     def postpone(self, samples: float) -> None:
         """Make the whole response later, by about a sample at most."""

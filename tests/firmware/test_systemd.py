@@ -1,0 +1,91 @@
+"""The installer and the units, in a folder that stands in for the system's root."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from vap_edge import load_config
+
+FIRMWARE = Path(__file__).parents[2] / "firmware_configs"
+BOARDS = sorted(path.stem for path in FIRMWARE.glob("boards/*.toml"))
+
+
+def install(root, *options):
+    command = [FIRMWARE / "install.sh", "--root", root, "--no-package", *options]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def files(root):
+    paths = (path for path in root.rglob("*") if path.is_symlink() or path.is_file())
+    return {
+        str(path.relative_to(root)): path.readlink() if path.is_symlink() else path.read_bytes()
+        for path in paths
+        if "vap-edge" in str(path.relative_to(root))
+    }
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "an image"
+
+
+@pytest.mark.parametrize("options", [[], ["--metrics"], ["--gpu"]], ids=["cpu", "metrics", "gpu"])
+def test_systemd_accepts_the_units_and_rates_the_sandbox(tmp_path, options):
+    assert install(tmp_path, *options).returncode == 0
+    units = tmp_path / "etc/systemd/system"
+    (tmp_path / "opt/vap-edge/bin").mkdir(parents=True)
+    shutil.copy(shutil.which("true"), tmp_path / "opt/vap-edge/bin/vap-edge")
+    (units / "sysinit.target").write_text("[Unit]\nDefaultDependencies=no\n")
+
+    def analyze(*words):
+        result = subprocess.run(
+            ["systemd-analyze", f"--root={tmp_path}", *words], capture_output=True, text=True, cwd=units
+        )
+        assert (result.returncode, result.stderr) == (0, ""), result.stdout
+
+    # Without this option, a misspelt key is no error.
+    analyze("verify", "--recursive-errors=no", "--man=no", "vap-edge.service", "vap-edge.socket")
+    threshold = 25 if "--gpu" in options else 20
+    analyze("security", "--offline=true", f"--threshold={threshold}", "vap-edge.service")
+
+
+def test_a_second_run_changes_nothing_and_uninstalling_leaves_nothing(root):
+    assert install(root, "--gpu", "--metrics", "--board", BOARDS[0]).returncode == 0
+    first = files(root)
+    assert "etc/systemd/system/multi-user.target.wants/vap-edge.service" in first
+    assert "vap-edge:" in (root / "etc/passwd").read_text()
+    assert install(root).returncode == 0
+    assert files(root) == first
+    for _ in range(2):
+        assert install(root, "--uninstall").returncode == 0
+        assert files(root) == {}
+
+
+def test_an_edited_config_survives_everything(root):
+    config = root / "etc/vap-edge/config.toml"
+    install(root)
+    assert load_config(config).model == "lite"
+    config.write_text('model = "mine"')
+    for options in ([], ["--board", BOARDS[0]], ["--uninstall"], [], ["--uninstall"]):
+        assert install(root, *options).returncode == 0
+        assert config.read_text() == 'model = "mine"'
+
+
+def test_a_board_replaces_a_config_that_was_not_edited(root):
+    for board in BOARDS:
+        assert install(root, "--board", board).returncode == 0
+        installed = (root / "etc/vap-edge/config.toml").read_text()
+        assert installed == (FIRMWARE / f"boards/{board}.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [(["--board", "toaster"], "choose from"), (["--board"], "value"), (["-x"], "-x")]
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(root, options, words):
+    result = install(root, *options)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert words in line
+    assert not root.exists()
