@@ -141,7 +141,7 @@ class Pipeline:
             if self.manifest.head == "mono" and self._echo.agent_power > _AGENT_VOICE_POWER:
                 projection = projection._replace(vad=(projection.vad[0], 1.0))  # it does not hear the agent
             barge_in = self._echo.hears_agent or self.config.audio.microphone_cancels_echo
-            messages += self._decider.step(projection, told, t, barge_in)
+            messages += self._decider.step(projection, told, t, barge_in, self._echo.in_doubt)
 
     def _block_end_s(self) -> float:
         return round(self._origin_s + self._feeder.blocks * self._block_s, 6)

@@ -15,10 +15,24 @@ from pathlib import Path
 from tests.support.devices import build_microphone
 
 ROOT = Path(__file__).parents[2]
-PROGRAMS = "sh cp mount switch_root systemctl journalctl sleep rm touch mkdir grep cat id".split()
+PROGRAMS = [
+    "sh",
+    "cp",
+    "mount",
+    "switch_root",
+    "systemctl",
+    "journalctl",
+    "sleep",
+    "rm",
+    "touch",
+    "mkdir",
+    "grep",
+    "cat",
+    "id",
+]
 SYSTEMD = ["systemd", "systemd-journald", "systemd-executor"]
-DISTRIBUTIONS = "msgspec numpy onnxruntime prometheus-client pyalsaaudio pywebrtc-audio".split()
-DISTRIBUTIONS += "samplerate soundfile cffi typing-extensions tomli".split()
+DISTRIBUTIONS = ["msgspec", "numpy", "onnxruntime", "prometheus-client", "pyalsaaudio", "pywebrtc-audio"]
+DISTRIBUTIONS += ["samplerate", "soundfile", "cffi", "typing-extensions", "tomli"]
 NO_DEPENDENCIES = "[Unit]\nDefaultDependencies=no\n"
 FILES = {
     # The sandbox needs a root that can be remounted, which an initramfs is not.

@@ -32,7 +32,7 @@ def build_microphone(library):
 
 
 class Microphone:
-    """microphone.c, which can overrun, be busy and be unplugged. It repeats `sound`: int16 [n, 2] at 44.1 kHz.
+    """microphone.c, which can overrun, be busy and be unplugged. It repeats `sound`: int16 [n, 2].
 
     The device "playback" is a second one, which repeats `playback`.
     """

@@ -72,9 +72,17 @@ class Decider:
         self._replied = False  # the user has spoken since the agent's voice was last heard
 
     def step(
-        self, projection: Projection, agent_speaking: bool, t: float, barge_in: bool = True
+        self,
+        projection: Projection,
+        agent_speaking: bool,
+        t: float,
+        barge_in: bool = True,
+        in_doubt: bool = False,
     ) -> list[TurnEvent]:
-        """Without `barge_in`, what the microphone hears while `agent_speaking` is taken for echo."""
+        """Without `barge_in`, what the microphone hears while `agent_speaking` is taken for echo.
+
+        While it is `in_doubt` whether the microphone hears the user or an echo, no overlap is judged long.
+        """
         self._hop += 1
         events: list[TurnEvent] = []
         vad = projection.vad[0]
@@ -91,7 +99,7 @@ class Decider:
         if self.state == "user":
             events += self._in_user_turn(projection, user_edge, t)
         elif self.state == "overlap":
-            events += self._in_overlap(projection, t)
+            events += self._in_overlap(projection, in_doubt, t)
         elif self.state != "agent":
             events += self._on_open_floor(t)
         # Not `elif`: the agent may have just taken the floor from a user who is still talking.
@@ -165,11 +173,11 @@ class Decider:
             self._enter("user" if self._replied else "idle")
         return []
 
-    def _in_overlap(self, projection: Projection, t: float) -> list[TurnEvent]:
+    def _in_overlap(self, projection: Projection, in_doubt: bool, t: float) -> list[TurnEvent]:
         user, agent = self._user, self._agent
         user_spoke_last = user.silent_hops < agent.silent_hops
         if agent.speaking:
-            interrupted = user.talking and self._is_interruption(projection)
+            interrupted = user.talking and not in_doubt and self._is_interruption(projection)
             # While the agent may have finished, the user's words may be an answer, so the verdict waits.
             over = user.silent_hops >= self._resume_silence and not user_spoke_last
         else:

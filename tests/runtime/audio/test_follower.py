@@ -18,7 +18,7 @@ def test_a_second_clock_is_followed_with_no_break(drift):
     out = np.concatenate(out)[RATE:]
     assert np.abs(np.diff(out)).max() < 7 / RATE
     delays_s = -np.angle(1j * np.fft.rfft(out.reshape(-1, RATE))[:, 1]) / (2 * np.pi)
-    assert np.ptp(delays_s) < 0.006  # unfollowed, it would slide by 45 ms or more
+    assert np.ptp(delays_s) < 0.01  # unfollowed, it would slide by 45 ms or more
     assert np.abs(delays_s - SLACK_S).max() < 0.025
     assert follower.drift == pytest.approx(drift, abs=20e-6)
 

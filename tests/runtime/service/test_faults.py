@@ -61,7 +61,7 @@ def test_a_busy_device_is_a_fault_until_it_is_free(tmp_path, toy_model):
 def test_a_frozen_sound_server_does_not_freeze_the_service(short_path, toy_model):
     with (
         pulse_room(short_path) as room,
-        serving(short_path, toy_model, room.env) as (service, client, messages),
+        serving(short_path, toy_model, room.env) as (service, _, messages),
     ):
         read_until(messages, "frame")
         room.process.send_signal(signal.SIGSTOP)

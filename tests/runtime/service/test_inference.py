@@ -35,7 +35,8 @@ def test_inference_that_falls_behind_skips_to_the_present(toy_model):
 
 def test_a_model_that_stalls_for_three_seconds_loses_both_channels_alike(toy_model):
     ring, frames = Ring(16_000, 2, 1.0), []
-    voiced = np.resize([1, 1, 0], 81).repeat(640)[:, None] * np.array([0.1, 0.1])
+    noise = np.random.default_rng(0).normal(0, 0.1, 81 * 640) * np.resize([1, 1, 0], 81).repeat(640)
+    voiced = np.stack([noise, noise], axis=1)
     first, *rest = np.split(voiced, 81)
 
     def publish(batch):
@@ -45,9 +46,9 @@ def test_a_model_that_stalls_for_three_seconds_loses_both_channels_alike(toy_mod
         ring.close()
 
     ring.write(first, 0.0)
-    with Pipeline(toy_model, channels=2) as pipeline:
+    with Pipeline(toy_model, channels=2, config={"audio": {"cancel_echo": False}}) as pipeline:
         Inference(pipeline, ring, publish).run(threading.Event())
     _, gap, *later = (message for message in frames if message.type in ("frame", "gap"))
     assert (gap.lost_s, later[-1].t) == (3.0, 3.24)
-    assert [frame.vad[0] > 0.5 for frame in later] == [frame.vad[1] > 0.5 for frame in later]
+    assert all(frame.vad[0] == frame.vad[1] for frame in later)
     assert {frame.vad[0] > 0.5 for frame in later} == {True, False}

@@ -37,7 +37,7 @@ class Canceller:
         self.frame = round(FRAME_S * sample_rate)
         self._delay = round(leak.delay_s * sample_rate)
         self._lead = round(min(max(leak.delay_s, _MIN_LEAD_S), _LEAD_S) * sample_rate)
-        self._room = RoomFilter(self.frame, leak.coupling)
+        self._room = RoomFilter(self.frame, leak.coupling, self._lead)
         self._webrtc = EchoCanceller(sample_rate)
         self._webrtc_delay = round(_WEBRTC_DELAY_S * sample_rate)
         self._left = History(1, 2 * self.frame)

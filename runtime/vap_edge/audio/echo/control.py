@@ -45,6 +45,11 @@ class EchoControl:
         return self._silent_s < _RINGING_S
 
     @property
+    def in_doubt(self) -> bool:
+        """Whether the microphone's present sound could well be an echo that has yet to be proven."""
+        return self._cancel and self._leak is None and self._detector.in_doubt
+
+    @property
     def verdict(self) -> EchoVerdict:
         return "leak" if self._leak else "clean" if self._detector.cleared else "unknown"
 

@@ -33,6 +33,7 @@ class ResidualGate:
         self._echo = np.zeros(len(_EDGES))
         self._left = np.zeros(len(_EDGES))
         self._noise = np.zeros(len(_EDGES))
+        self._comfort = np.zeros(len(_EDGES))
         # The share of the echo that no linear filter removes: distortion, clock drift, a moving robot.
         self._residue = np.full(len(_EDGES), 0.1)
         self._run = self._hold = 0
@@ -51,6 +52,8 @@ class ResidualGate:
         self._echo = np.maximum(echo + _SPREAD * echo.sum(), self._echo * _ECHO_FADE)
         expected = doubt + (self._residue + surprise) * self._echo
         noise = 1.5 * self._noise  # a minimum is under the mean
+        # Under an echo, the least that is left may still be echo.
+        self._comfort = np.where(expected < noise, noise, np.minimum(self._comfort, noise))
         change = np.where(left > self._residue * self._echo + noise, _RESIDUE_RISE, _RESIDUE_FALL)
         self._residue *= np.where(self._echo > 10 * noise, change, 1)
         np.clip(self._residue, 0.003, 0.5, out=self._residue)
@@ -68,6 +71,6 @@ class ResidualGate:
 
     def comfort_noise(self) -> Samples:
         """A frame like the room's own noise. To a model, a step from silence to noise is like an onset."""
-        spread = np.repeat(np.sqrt(1.5 * self._noise / self._widths), self._widths)
+        spread = np.repeat(np.sqrt(self._comfort / self._widths), self._widths)
         spectrum = self._random.standard_normal(2 * len(spread)).view(np.complex128) * spread
         return np.fft.irfft(spectrum)[: self._frame].astype(np.float32)

@@ -25,11 +25,14 @@ class RoomFilter:
     Arrays are [PARTITIONS, frame + 1], with the newest partition first.
     """
 
-    def __init__(self, frame: int, coupling: float) -> None:
+    def __init__(self, frame: int, coupling: float, lead: int) -> None:
+        """`coupling` is the echo's likely power gain, and its strongest path is `lead` samples late."""
         self._frame = frame
         shape = PARTITIONS, frame + 1
         decay = 10 ** (-_DECAY_DB_PER_S * FRAME_S * np.arange(PARTITIONS) / 10)
-        self._prior = (2 * coupling * decay / decay.sum()).astype(np.float32)[:, None]
+        shares = decay / decay.sum()
+        shares[max(lead - frame // 2, 0) // frame :][:2] += 0.5  # in a dry room, that path is all there is
+        self._prior = (1.5 * coupling * shares).astype(np.float32)[:, None]
         self._uncertainty = np.broadcast_to(self._prior, shape).copy()
         self._response = np.zeros(shape, np.complex64)
         # Each spectrum is kept twice, so that the newest PARTITIONS of them are always contiguous.
