@@ -1,1 +1,54 @@
-# Checks for the platforms that we deploy to.
+# Checks for the platforms that we deploy to: TensorRT's releases, aarch64, and JetPack 6's Python 3.10.
+
+.PHONY: tensorrt-bindings test-aarch64 test-python310 test-gpu
+
+test: tensorrt-bindings test-aarch64 test-python310
+
+QUIET_PIP := --quiet --disable-pip-version-check
+
+# Both releases have one module name, so each gets a folder. tests/export/tensorrt/test_bindings.py reads them.
+tensorrt-bindings: | $(BIN)/pip
+	@if $(BIN)/python -c 'import platform, sys; sys.exit(platform.machine() != "x86_64" or sys.version_info >= (3, 13))'; then \
+		for wheel in cu12-bindings==10.3.0 cu13-bindings==11.4.0.106; do \
+			folder=$(VENV)/tensorrt-bindings/$$(echo $${wheel#*==} | cut -d. -f1,2); \
+			[ -d $$folder/tensorrt_bindings ] || $(BIN)/pip install $(QUIET_PIP) --no-deps --target $$folder tensorrt-$$wheel || exit; \
+		done; \
+	else echo "SKIPPED: TensorRT 10.3's bindings are for x86-64 and Python 3.12 or older"; fi
+
+# JetPack 6 has glibc 2.35, and pip must be told of each older level too.
+AARCH64 := --platform manylinux2014_aarch64 $(patsubst %,--platform manylinux_2_%_aarch64,$(shell seq 17 35))
+
+test-aarch64: | $(BIN)/pip  ## The base install resolves to wheels on a Jetson
+	@for python in 3.10 3.12; do \
+		$(BIN)/pip install $(QUIET_PIP) --dry-run --ignore-installed --only-binary :all: --target $(VENV)/unused \
+			--python-version $$python $(AARCH64) . || exit; \
+		echo "The base install resolves for aarch64 on Python $$python"; \
+	done
+
+# The first that really runs: pyenv puts a python3.10 on the PATH even where it would refuse to.
+PYTHON310 ?= $(shell for python in python3.10 "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.10.*/bin/python; do \
+	"$$python" -c 'import ensurepip' 2>/dev/null && echo "$$python" && break; done)
+VENV310 := $(VENV)-3.10
+
+# NumPy 2 is in the environment. 1.26 is in a folder that PYTHONPATH puts ahead of it.
+$(VENV310)/.installed: pyproject.toml | alsa-packages
+	$(PYTHON310) -m venv $(VENV310)
+	$(VENV310)/bin/pip install $(QUIET_PIP) --editable '.[alsa,plot]' 'numpy>=2' hypothesis onnx pytest
+	$(VENV310)/bin/pip install $(QUIET_PIP) --upgrade --target $(VENV310)/numpy-1.26 'numpy==1.26.*' ml_dtypes
+	@touch $@
+
+PYTEST310 = $(VENV310)/bin/pytest -q -p no:cacheprovider -m 'not gpu' tests/runtime
+
+test-python310: test-packages  ## The runtime's tests on Python 3.10, with NumPy 1.26 and 2 side by side
+	@if [ -z "$(PYTHON310)" ]; then \
+		echo "SKIPPED: the runtime's tests on Python 3.10. Put python3.10 on the PATH or in pyenv, or set PYTHON310"; \
+		exit; \
+	fi; \
+	$(MAKE) --no-print-directory $(VENV310)/.installed || exit; \
+	PYTHONPATH=$(abspath $(VENV310))/numpy-1.26 $(PYTEST310) >$(VENV310)/numpy-1.26.log 2>&1 & \
+	$(PYTEST310) >$(VENV310)/numpy-2.log 2>&1; new=$$?; wait $$!; old=$$?; \
+	tail -n +1 $(VENV310)/numpy-*.log; [ $$old$$new = 00 ]
+
+test-gpu: $(VENV)/.dev  ## On a machine with a GPU: real pycuda, and real TensorRT where it is installed
+	PATH="$$PATH:/usr/local/cuda/bin" $(BIN)/pip install $(QUIET_PIP) pycuda
+	$(BIN)/pytest -m gpu

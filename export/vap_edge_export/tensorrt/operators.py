@@ -1,4 +1,4 @@
-"""What a graph may hold if TensorRT 10.3, the oldest that we support, is to build it and compute it rightly."""
+"""What a graph may hold if TensorRT 10.3, the oldest that we support, is to build and run it rightly."""
 
 from collections.abc import Iterator
 
@@ -36,7 +36,7 @@ _SAFE_IN_HALF = {"Cast", "MatMul"}
 
 
 def inline_shared_weights(model: onnx.ModelProto) -> None:
-    """Torch writes equal weights once, and an `Identity` for each further use. TensorRT needs plain constants."""
+    """Torch writes an `Identity` for each repeat of a weight, where TensorRT may need a plain constant."""
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
     for node in [node for node in graph.node if node.op_type == "Identity" and node.input[0] in weights]:

@@ -19,7 +19,7 @@ _FULL_SCALE = np.float32(32_768)
 def write_reference(
     folder: Path, sample_rate: int, context_s: float, score: Callable[[NDArray[np.float32]], Buffers]
 ) -> None:
-    """The recording is the synthetic dialogue, never the calibration audio, which may be people's private speech.
+    """The recording is the synthetic dialogue, never the calibration audio, which may be private.
 
     It lasts for two contexts or more, so that every window fills and is then wholly replaced.
     """

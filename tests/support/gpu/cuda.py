@@ -1,7 +1,7 @@
 """A GPU in ordinary memory, behind the parts of `pycuda.driver` and libcuda that we use.
 
-It is stricter than a real one. Nothing on a stream happens until it is waited for, fresh memory holds NaN, and any
-use of freed memory, or of the GPU from a thread that has not pushed its context, fails the test.
+It is stricter than a real one. Nothing on a stream happens until it is waited for, fresh memory holds NaN,
+and any use of freed memory, or of the GPU from a thread that has not pushed its context, fails the test.
 """
 
 import builtins

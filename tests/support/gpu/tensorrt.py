@@ -1,10 +1,10 @@
 """A stand-in for `tensorrt` whose engines really compute, on a simulated GPU or a real one.
 
-A plan is the ONNX graph itself. Running it puts three things on the stream: copies from the bound input addresses,
-ONNX Runtime as a host function, and copies to the bound output addresses. All can be captured in a CUDA graph.
+A plan is the ONNX graph itself. Running it puts three things on the stream: copies from the bound inputs,
+ONNX Runtime as a host function, and copies to the bound outputs. All can be captured in a CUDA graph.
 
-Its public names are all that our code may use. Calls are held to their annotations, and test_bindings.py holds those
-to the real bindings.
+Its public names are all that our code may use. Calls are held to their annotations, and test_bindings.py
+holds those to the real bindings.
 """
 
 import ctypes
@@ -30,7 +30,7 @@ _CACHE = b"timings"
 
 
 def _strict(cls):
-    """Check arguments as pybind does, and fail on request as TensorRT does: by logging and returning nothing."""
+    """Check arguments as pybind does, and fail on request as TensorRT does: log, and return nothing."""
 
     def checked(method):
         signature = inspect.signature(method)

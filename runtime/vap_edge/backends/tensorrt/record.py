@@ -59,7 +59,7 @@ def check_target(bundle: Bundle) -> None:
 
 
 def read_engine(bundle: Bundle) -> tuple[bytes, EngineRecord]:
-    """An engine is executable code, so its bytes are returned only if they are the ones that were checked."""
+    """An engine is executable code, so only the very bytes that were checked are returned."""
     try:
         text = (bundle.folder / ENGINE_RECORD_FILE).read_text(encoding="utf-8-sig")
         record = msgspec.json.decode(text, type=EngineRecord)

@@ -28,8 +28,8 @@ class GpuTimes(NamedTuple):
 class Runner:
     """`load`, `run`, `reset` and `free` need the GPU's context to be current.
 
-    TensorRT must not write a tensor over one that it reads, so the state has two blocks, which swap roles at each
-    hop. Each role has an execution context and a CUDA graph of its own, bound once.
+    TensorRT must not write a tensor over one that it reads, so the state has two blocks, which swap roles
+    at each hop. Each role has an execution context and a CUDA graph of its own, bound once.
     """
 
     def __init__(self, bundle: Bundle, gpu: Gpu, library: Library) -> None:
@@ -159,7 +159,7 @@ class Runner:
             self.cuda_graphs.pop().free()
 
     def free(self) -> None:
-        """Each thing goes before what it depends on, however far `load` came and even if the GPU has failed."""
+        """Each thing goes before what it depends on, even after a partial `load` or on a failed GPU."""
         try:
             try:
                 if self._stream is not None:
