@@ -107,7 +107,7 @@ def _read_rttm(path: Path, text: str) -> dict[str, Speakers]:
 
 
 def _is_score(word: str) -> bool:
-    return word == "<NA>" or word.upper() in ("<NA>", "NA") or not math.isnan(_number(word))
+    return word.upper() in ("<NA>", "NA") or not math.isnan(_number(word))
 
 
 class _TextGrid:

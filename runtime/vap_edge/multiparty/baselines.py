@@ -61,7 +61,7 @@ def _score_moves(moves: Counter[Move], trained: Counter[Move], participants: int
 
 
 def multi_port(chronograms: Sequence[Chronogram], kmax: int) -> Score:
-    """The extended degree-of-overlap model, leaving one out, with overlap capped in scoring as in training."""
+    """The extended degree-of-overlap model, leaving one out. Overlap is capped in scoring too."""
     check_several(chronograms)
     moves = [_moves(chronogram.active) for chronogram in chronograms]
     total = _types(sum(moves, Counter()), kmax)

@@ -44,7 +44,7 @@ def frames_in(seconds: float, participants: int, source: str) -> int:
     if not seconds * FRAME_HZ * participants <= MAX_RECORDING_SIZE:
         raise InputError(
             f"{source}: {seconds:g} s is too long for {participants} participants, for whom the limit is "
-            f"{MAX_RECORDING_SIZE // FRAME_HZ // participants} s: check that times are in seconds, or split it"
+            f"{MAX_RECORDING_SIZE // FRAME_HZ // participants} s: give times in seconds, or split it"
         )
     return math.ceil(round(seconds * FRAME_HZ, 6))
 

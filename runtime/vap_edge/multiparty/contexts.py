@@ -6,6 +6,7 @@ that end in a given shorter context form one interval, and a binary search finds
 """
 
 import functools
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -107,7 +108,7 @@ class ContextTree:
         self.coding, self.depths, self.keys = coding, depths, keys
         self.ends = keys + (1 << coding.bits * (coding.depth - depths))
         edges = np.searchsorted(depths, np.arange(coding.order + 1)).tolist()
-        self.levels = [slice(a, b) for a, b in zip(edges[1:], edges[2:], strict=False) if a < b]
+        self.levels = [slice(a, b) for a, b in itertools.pairwise(edges[1:]) if a < b]
         """The contexts of each depth from 1 on."""
         self.parents = np.zeros(len(keys), np.int64)
         """Each context's longest shorter one."""

@@ -120,7 +120,7 @@ def independent_recipe(skip: int = 0, bridge_frames: int = 0) -> Recipe:
 def choose_speakers(
     chronograms: Sequence[Chronogram], which: Literal["most", "least"], share: float
 ) -> list[Rows]:
-    """The `share` of all participants who speak for the most, or least, of their conversation. Ties are kept."""
+    """The `share` of participants who speak for most, or least, of their conversation, with any ties."""
     if not 0 < share <= 1:
         raise InputError(f"the share of speakers is {share:g}: give more than 0, and 1 at most")
     talk = [chronogram.active.mean(axis=1) * (-1 if which == "most" else 1) for chronogram in chronograms]

@@ -24,11 +24,13 @@ class _Participant:
         self.spoken = bytearray()
 
     def decide(self) -> bool:
-        if not self._draws:
-            # A skip table's next frames are each decided without knowing the last ones. Drawn apart, they
-            # would stutter; sharing a draw keeps them together, and each one's probability is still exact.
-            self._draws = self._rng.random(_DRAWS).repeat(len(self._keys)).tolist()
-        speaks = self._draws.pop() < self._chances[bisect.bisect(self._bounds, self._keys[0])]
+        # A skip table knows nothing of the last few frames, not even its own. Asked at each of them it would
+        # stutter, so a slow responder keeps to each decision until it has seen the result.
+        if len(self.spoken) % len(self._keys):
+            speaks = bool(self.spoken[-1])
+        else:
+            self._draws = self._draws or self._rng.random(_DRAWS).tolist()
+            speaks = self._draws.pop() < self._chances[bisect.bisect(self._bounds, self._keys[0])]
         self.spoken.append(speaks)
         return speaks
 

@@ -65,9 +65,8 @@ def uncertain(probabilities: Floats) -> Floats:
 def whole_frames(seconds: float, name: str, lowest: int, highest: int) -> int:
     frames = seconds * FRAME_HZ
     if not lowest <= frames <= highest or abs(frames - round(frames)) > 1e-6:
-        raise InputError(
-            f"{name} is {seconds:g}: give a multiple of 0.1 s from {lowest / FRAME_HZ:g} to {highest / FRAME_HZ:g}"
-        )
+        allowed = f"{lowest / FRAME_HZ:g} to {highest / FRAME_HZ:g}"
+        raise InputError(f"{name} is {seconds:g}: give a multiple of 0.1 s from {allowed}")
     return round(frames)
 
 
