@@ -48,7 +48,8 @@ class Model:
 
     def __str__(self) -> str:
         spec = self.network.spec
-        return f"{self.name}: {spec.head}, {SAMPLE_RATE / spec.hop_samples:g} Hz, {spec.context_s:g} s of context"
+        hz = SAMPLE_RATE / spec.hop_samples
+        return f"{self.name}: {spec.head}, {hz:g} Hz, {spec.context_s:g} s of context"
 
 
 def calibration_audio(paths: Sequence[Path]) -> Tensor:

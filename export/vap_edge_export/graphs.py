@@ -56,9 +56,9 @@ def _shapes(tensors: Tensors) -> dict[str, bundle.Shape]:
 class GraphWriter:
     """Writes a network's graphs into a folder, and collects the starting values of their state.
 
-    For the CPU, each encoder is a graph that runs on every short block, and attention windows are rings that the
-    runtime fills. For TensorRT, one graph does a whole hop and moves its own windows, so nothing is left for the
-    host to do. The network is left fit for those block sizes only.
+    For the CPU, each encoder is a graph that runs on every short block, and attention windows are rings
+    that the runtime fills. For TensorRT, one graph does a whole hop and moves its own windows, so nothing is
+    left for the host to do. The network is left fit for those block sizes only.
     """
 
     network: VapNetwork

@@ -50,8 +50,8 @@ def check_target(bundle: Bundle) -> None:
     manifest = bundle.manifest
     if manifest.target != "tensorrt":
         raise BundleError(
-            f"the model '{manifest.name}' was exported for the CPU: use the onnxruntime backend, or export it "
-            "with --target tensorrt and run vap-export engine on the result"
+            f"the model '{manifest.name}' was exported for the CPU: use the onnxruntime backend, or export "
+            "it with --target tensorrt and run vap-export engine on the result"
         )
     whole_hop = manifest.predictor.inputs.get("audio") == (2, manifest.hop_samples)
     if not whole_hop or manifest.block_samples != manifest.hop_samples:
