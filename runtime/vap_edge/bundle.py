@@ -1,6 +1,7 @@
 """A model on disk: ONNX graphs, their starting state and the manifest that describes them."""
 
 import hashlib
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,11 @@ FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")]
 Precision = Literal["fp32", "fp16", "int8"]
 Target = Literal["cpu", "tensorrt"]
 Head = Literal["stereo", "mono", "backchannel"]
+_HEAD_OUTPUTS: dict[Head, dict[str, int]] = {
+    "stereo": {"logits": 256, "vad": 2},
+    "mono": {"logits": 16, "vad": 1},
+    "backchannel": {"logits": 1, "vad": 2},
+}
 
 
 class State(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -93,6 +99,20 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     hashes: dict[FileName, str]
     provenance: dict[str, str]
     licence: str
+
+    def __post_init__(self) -> None:
+        """The parts must fit each other. Each backend then checks them against the graphs."""
+        predictor = self.predictor
+        whole_hop = predictor.inputs.get("audio") == (2, self.hop_samples) == (2, self.block_samples)
+        if self.hop_samples % self.block_samples or not (self.encoders or whole_hop):
+            raise ValueError("its block and hop do not fit its graphs")
+        for name, size in _HEAD_OUTPUTS[self.head].items():
+            if math.prod(predictor.outputs.get(name, (0,))) != size:
+                raise ValueError(f"a {self.head} head gives {size} values of '{name}'")
+        for encoder in self.encoders:
+            rows = [predictor.inputs.get(name, ())[:1] for name in encoder.outputs]
+            if rows != [(len(encoder.channels),)]:
+                raise ValueError(f"the channels of {encoder.file} do not fit the predictor")
 
     @property
     def hop_s(self) -> float:

@@ -161,7 +161,7 @@ def test_a_closed_backend_refuses_to_step_and_its_buffers_stay_safe(opened):
 
 def test_a_manifest_that_misdescribes_its_graph_is_refused(opened, folder):
     manifest = folder / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"logits":[256]', '"logits":[16]'))
+    manifest.write_text(manifest.read_text().replace('"logits":[256]', '"logits":[1,256]'))
     with pytest.raises(VapEdgeError, match="disagree on 'logits'"):
         opened()
 

@@ -53,9 +53,8 @@ def check_target(bundle: Bundle) -> None:
             f"the model '{manifest.name}' was exported for the CPU: use the onnxruntime backend, or export "
             "it with --target tensorrt and run vap-export engine on the result"
         )
-    whole_hop = manifest.predictor.inputs.get("audio") == (2, manifest.hop_samples)
-    if not whole_hop or manifest.block_samples != manifest.hop_samples:
-        raise bundle.damaged("its block and hop do not fit its graph")
+    if manifest.encoders:
+        raise bundle.damaged("it has more than the one graph that an engine runs")
 
 
 def read_engine(bundle: Bundle) -> tuple[bytes, EngineRecord]:
