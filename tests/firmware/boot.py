@@ -15,21 +15,8 @@ from pathlib import Path
 from tests.support.devices import build_microphone
 
 ROOT = Path(__file__).parents[2]
-PROGRAMS = [
-    "sh",
-    "cp",
-    "mount",
-    "switch_root",
-    "systemctl",
-    "journalctl",
-    "sleep",
-    "rm",
-    "touch",
-    "mkdir",
-    "grep",
-    "cat",
-    "id",
-]
+PROGRAMS = ["sh", "cat", "cp", "grep", "mkdir", "mount", "sleep", "switch_root", "touch"]
+PROGRAMS += ["journalctl", "systemctl"]
 SYSTEMD = ["systemd", "systemd-journald", "systemd-executor"]
 DISTRIBUTIONS = ["msgspec", "numpy", "onnxruntime", "prometheus-client", "pyalsaaudio", "pywebrtc-audio"]
 DISTRIBUTIONS += ["samplerate", "soundfile", "cffi", "typing-extensions", "tomli"]

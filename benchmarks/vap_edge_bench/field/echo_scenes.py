@@ -47,7 +47,7 @@ class Corpus:
         """A stretch that starts with a word and has no pause of 0.3 s in its first second and a half."""
         count = round(seconds * RATE)
         while True:
-            audio = read_audio(paths[rng.integers(len(paths))], RATE)[:, 0]
+            audio = read_audio(paths[int(rng.integers(len(paths)))], RATE)[:, 0]
             power = audio[: len(audio) // _FRAME * _FRAME].reshape(-1, _FRAME).var(axis=1)
             voiced = power > power.max() / 300
             first = int(voiced.argmax())

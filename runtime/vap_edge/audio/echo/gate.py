@@ -19,6 +19,9 @@ _PERSON_FRAMES = 4
 # A loudspeaker that distorts puts some of its power in every band.
 _SPREAD = 0.005
 _ECHO_FADE = 10 ** (-60 * FRAME_S / 10)
+# Faint reflections come back after the filter has ended, and a model hears them as a whisper.
+_MURMUR, _MURMUR_FADE = 0.0015, 10 ** (-5 * FRAME_S / 10)
+_QUIET_ROOM_POWER = 10 ** (-66 / 10)
 _NOISE_RISE = 10 ** (3 * FRAME_S / 10)
 _RESIDUE_RISE, _RESIDUE_FALL = 10 ** (10 * FRAME_S / 10), 10 ** (-5 * FRAME_S / 10)
 
@@ -31,9 +34,10 @@ class ResidualGate:
         self._widths = np.diff(_EDGES, append=frame + 1)
         self._random = np.random.default_rng(0)
         self._echo = np.zeros(len(_EDGES))
+        self._murmur = 0.0
         self._left = np.zeros(len(_EDGES))
         self._noise = np.zeros(len(_EDGES))
-        self._comfort = np.zeros(len(_EDGES))
+        self._comfort = _QUIET_ROOM_POWER * frame * self._widths
         # The share of the echo that no linear filter removes: distortion, clock drift, a moving robot.
         self._residue = np.full(len(_EDGES), 0.1)
         self._run = self._hold = 0
@@ -48,12 +52,16 @@ class ResidualGate:
             if not left[1]:
                 return "echo"
         self._left += (left - self._left) / 4
-        self._noise = np.minimum(self._noise * _NOISE_RISE, self._left) + 1e-9
         self._echo = np.maximum(echo + _SPREAD * echo.sum(), self._echo * _ECHO_FADE)
-        expected = doubt + (self._residue + surprise) * self._echo
-        noise = 1.5 * self._noise  # a minimum is under the mean
+        self._murmur = max(_MURMUR * float(echo[_SPEECH].sum()), self._murmur * _MURMUR_FADE)
+        expected = doubt + (self._residue + surprise) * self._echo + self._murmur
         # Under an echo, the least that is left may still be echo.
-        self._comfort = np.where(expected < noise, noise, np.minimum(self._comfort, noise))
+        expected_power = expected[_SPEECH].sum()
+        rise = _NOISE_RISE if 4 * expected_power < self._left[_SPEECH].sum() else 1
+        self._noise = np.minimum(self._noise * rise, self._left) + 1e-9
+        noise = 1.5 * self._noise  # a minimum is under the mean
+        negligible = 4 * expected_power < noise[_SPEECH].sum()
+        self._comfort = noise if negligible else np.minimum(self._comfort, noise)
         change = np.where(left > self._residue * self._echo + noise, _RESIDUE_RISE, _RESIDUE_FALL)
         self._residue *= np.where(self._echo > 10 * noise, change, 1)
         np.clip(self._residue, 0.003, 0.5, out=self._residue)
@@ -67,7 +75,7 @@ class ResidualGate:
             self._hold -= 1
         if self._hold > _HOLD_FRAMES - _PERSON_FRAMES:
             return "person"
-        return "mixed" if self._hold or 4 * expected[_SPEECH].sum() < noise[_SPEECH].sum() else "echo"
+        return "mixed" if self._hold or negligible else "echo"
 
     def comfort_noise(self) -> Samples:
         """A frame like the room's own noise. To a model, a step from silence to noise is like an onset."""
