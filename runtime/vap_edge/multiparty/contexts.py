@@ -9,6 +9,7 @@ import functools
 import itertools
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +55,7 @@ class Coding:
         """How many keys end in one context of `depth` frames."""
         return 1 << self.bits * (self.depth - depth)
 
-    def symbols(self, own: Integers, totals: Integers) -> Integers:
+    def symbols(self, own: NDArray[Any], totals: NDArray[Any]) -> Integers:
         """From a participant's activity, as 0 or 1, and the number of speakers, themselves included."""
         return own + 2 * np.minimum(totals - own, self.kmax - 1)
 

@@ -21,7 +21,7 @@ class Outcomes(NamedTuple):
 
 def transitions(active: Activity) -> NDArray[np.bool_]:
     """[frames]: whether anybody started or stopped."""
-    return np.diff(active, axis=1, prepend=False).any(axis=0)
+    return np.logical_or.reduce(np.diff(active, axis=1, prepend=False), axis=0)
 
 
 def tally(keys: Integers, active: Activity, skip: int, rows: NDArray[np.bool_] | None = None) -> Outcomes:

@@ -18,11 +18,13 @@ _TINY = 1e-12
 _RINGING = 0.65  # a band's power lives on in the room, and so in the other microphones
 _RECENT_BLOCKS = 8
 _LINGER_BLOCKS = 5
+_ONSET_BLOCKS = 4
 _LESSON_BLOCKS = 10
 _FLOOR_RISE_DB = 0.05
 _FORGETTING_DB = 0.02  # for each lesson
 
 _MARGIN = 2.0
+_ONSET = 10.0
 _OWN_SHARE = 0.45
 _SILENT_DB = -100.0
 _LEAST_COUPLING_DB = 5.0
@@ -101,6 +103,9 @@ class CrossTalk:
         bands = np.add.reduceat(spectrum.real**2 + spectrum.imag**2, self._edges, axis=1)[:, :-1]
         power = bands.sum(axis=1)
         loud = power.sum() > self._ringing.sum() * _RINGING / 2
+        # A voice may be noticed later in a quiet microphone, so any new sound is briefly a rival.
+        risen = power > _ONSET * self._ringing.sum(axis=1)
+        self._since_voiced[risen] = np.minimum(self._since_voiced[risen], _RECENT_BLOCKS - _ONSET_BLOCKS - 1)
         self._ringing = np.maximum(bands, self._ringing * _RINGING)
         self._since_voiced = np.where(voiced, 0, self._since_voiced + 1)
         self._since_own += 1
