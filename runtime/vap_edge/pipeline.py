@@ -175,6 +175,7 @@ class Pipeline:
         self._position += round(lost_s * self.sample_rate)
         self._gaps += 1
         self._lost_s += lost_s
+        self._echo.lose_audio()
         self._playback.skip(self._into_block_s())
         self._restart_blocks()
         return [Gap(t=self.t, lost_s=round(lost_s, 6)), *self._decider.lose_audio(self.t)]

@@ -129,6 +129,27 @@ def test_block_size_changes_nothing_and_a_reset_forgets_the_room(tmp_path, hop_s
         assert [message for piece in np.split(audio, cuts) for message in pipeline.push(piece)] == whole
 
 
+def test_echo_is_cancelled_at_mimis_rate_too():
+    played = placed(4, (0, said("agent", "turn", 24_000)), rate=24_000)
+    audio = np.stack([echo_of(played, 0.1, rate=24_000), played], axis=1)
+    block, cleaned = np.zeros((2, 1920), np.float32), []
+    control = EchoControl(block, 24_000, cancel=True)
+    for piece in audio.reshape(-1, 1920, 2):
+        block[:] = piece.T
+        control.process()
+        cleaned.append(block[0].copy())
+    assert np.std(cleaned[12:]) < audio[:, 0].std() / 30
+
+
+def test_the_echo_of_audio_that_was_lost_is_no_turn():
+    audio = np.stack([microphone(echo_of(PLAYED, 0.25)), PLAYED], axis=1)
+    messages = []
+    with Pipeline(channels=2) as pipeline:
+        for piece in np.array_split(audio, 7):
+            messages += pipeline.push(piece[: -RATE // 2]) + pipeline.skip(0.5)
+    assert not TURNS & set(types(messages))
+
+
 def streamed(samples, rate=RATE):
     return AgentAudio(sample_rate=rate, pcm=to_int16(samples).tobytes())
 

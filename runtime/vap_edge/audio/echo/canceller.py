@@ -1,7 +1,7 @@
 """Removing a known leak: the room's reverberation, then WebRTC's AEC3, then a gate for what is left."""
 
 import numpy as np
-from pywebrtc_audio import EchoCanceller
+from pywebrtc_audio import AudioProcessor
 
 from vap_edge.audio.echo.gate import ResidualGate
 from vap_edge.audio.echo.history import History
@@ -38,7 +38,7 @@ class Canceller:
         self._delay = round(leak.delay_s * sample_rate)
         self._lead = round(min(max(leak.delay_s, _MIN_LEAD_S), _LEAD_S) * sample_rate)
         self._room = RoomFilter(self.frame, leak.coupling, self._lead)
-        self._webrtc = EchoCanceller(sample_rate)
+        self._webrtc = AudioProcessor(sample_rate, echo_cancellation=True)
         self._webrtc_delay = round(_WEBRTC_DELAY_S * sample_rate)
         self._left = History(1, 2 * self.frame)
         self._gate = ResidualGate(self.frame)
@@ -66,8 +66,13 @@ class Canceller:
             self.clean(ago + frames * self.frame)
         self._probation_ends = self._frames + round(_PROBATION_S / FRAME_S)
 
-    def lose_audio(self) -> None:
+    def wake(self) -> None:
+        """The history has been cleared."""
         self._stale = True
+
+    def lose_audio(self) -> None:
+        """What the agent said in the gap will echo after it, and can't be predicted."""
+        self._gate.brace(max(self.delay_s, 0.0) + _LEAD_S)
 
     def clean(self, ago: int) -> Samples:
         """The frame of the microphone that ended `ago` samples before the present, without its echo."""

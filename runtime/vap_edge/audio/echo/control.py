@@ -12,6 +12,7 @@ from vap_edge.messages import EchoVerdict
 
 # Once the reference has been silent for this long, no room still rings with it.
 _RINGING_S = 3.0
+_PAUSE_S = 0.5
 _SILENT_POWER = 1e-8
 # An echo found this far from where it is being cancelled has moved for good: another loudspeaker, say.
 _MOVED_S = 0.1
@@ -34,6 +35,7 @@ class EchoControl:
         self.agent_power = 0.0
         """The last block's mean square."""
         self._user_power = 0.0
+        self._lost = False
         self._silent_s = math.inf
         self._leak: Leak | None = None
         self._canceller: Canceller | None = None
@@ -65,6 +67,7 @@ class EchoControl:
 
     def process(self) -> float:
         """Clean the block if need be. On finding a leak, returns the seconds of echo that got through."""
+        lost, self._lost = self._lost, False
         count = len(self._agent)
         self.agent_power = agent_power = float(self._agent.dot(self._agent)) / count
         if agent_power > _SILENT_POWER:
@@ -85,8 +88,13 @@ class EchoControl:
                 missed_s = self._detector.suspect_s
                 self._engage(leak)
         if self._canceller:
+            if lost and self._silent_s < _PAUSE_S:  # the agent spoke just before the gap, or just after
+                self._canceller.lose_audio()
             self._clean(self._canceller)
         return missed_s
+
+    def lose_audio(self) -> None:
+        self._lost = True
 
     def _is_news(self, leak: Leak) -> bool:
         canceller = self._canceller
@@ -98,7 +106,7 @@ class EchoControl:
         """Nothing was recorded while the agent was silent."""
         self._history.clear()
         if self._canceller:
-            self._canceller.lose_audio()
+            self._canceller.wake()
 
     def _engage(self, leak: Leak) -> None:
         self._canceller = canceller = Canceller(self._history, self._rate, leak)
