@@ -113,7 +113,8 @@ class ContextTree:
         """The contexts of each depth from 1 on."""
         self.parents = np.zeros(len(keys), np.int64)
         """Each context's longest shorter one."""
-        cuts = distinct(np.concatenate([keys, self.ends]))
+        cuts = np.sort(np.concatenate([keys, self.ends]))
+        cuts = cuts[run_starts(cuts)]
         firsts, lasts = np.searchsorted(cuts, keys), np.searchsorted(cuts, self.ends)
         self.owners = np.zeros(len(cuts), np.int64)
         """The longest context of the keys below each of `bounds`, down to the bound before."""
@@ -134,7 +135,8 @@ class ContextTree:
         return self.owners[self.bounds.searchsorted(keys, "right")]
 
 
-def distinct(values: Integers) -> Integers:
-    """As `np.unique`, which in recent releases hashes, and is many times slower on such keys."""
-    values = np.sort(values)
-    return values[np.diff(values, prepend=-1) != 0]
+def run_starts(values: Integers) -> Integers:
+    """Where each run of equal values begins."""
+    new = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=new[1:])
+    return np.flatnonzero(new)

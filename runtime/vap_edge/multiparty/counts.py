@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vap_edge.multiparty.chronogram import Activity
-from vap_edge.multiparty.contexts import ContextTree, Floats, Integers
+from vap_edge.multiparty.contexts import ContextTree, Floats, Integers, run_starts
 
 
 class Outcomes(NamedTuple):
@@ -31,7 +31,7 @@ def tally(keys: Integers, active: Activity, skip: int, rows: NDArray[np.bool_] |
     packed |= active.view(np.int8) * np.int8(2) + transitions(active)
     packed = (packed if rows is None else packed[rows]).ravel()
     # Most frames repeat the one before, so only the first of each run is sorted.
-    starts = np.flatnonzero(np.diff(packed, prepend=-1) != 0)
+    starts = run_starts(packed)
     values, frames = summed(packed[starts], np.diff(starts, append=len(packed)))
     return Outcomes(values >> 2, values & 2 > 0, values & 1 > 0, frames)
 
@@ -40,7 +40,7 @@ def summed(values: Integers, weights: Integers) -> tuple[Integers, Integers]:
     """The distinct values in order, and the total weight of each."""
     order = values.argsort()
     values = values[order]
-    starts = np.flatnonzero(np.diff(values, prepend=-1) != 0)
+    starts = run_starts(values)
     return values[starts], np.add.reduceat(weights[order], starts)
 
 
