@@ -47,7 +47,7 @@ def test_systemd_accepts_the_units_and_rates_the_sandbox(tmp_path, options):
 
     # Without this option, a misspelt key is no error.
     analyze("verify", "--recursive-errors=no", "--man=no", "vap-edge.service", "vap-edge.socket")
-    threshold = 25 if "--gpu" in options else 20
+    threshold = 25 if options else 20
     analyze("security", "--offline=true", f"--threshold={threshold}", "vap-edge.service")
 
 

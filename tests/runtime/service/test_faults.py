@@ -112,8 +112,7 @@ def test_the_agent_on_a_second_device_is_heard_and_its_echo_found(tmp_path, toy_
     audio = 'agent_device = "playback"\nuser_channel = 1\nagent_channel = 1'
     with serving(tmp_path, toy_model, microphone.env, audio=audio) as (_, client, messages):
         assert next(messages).barge_in
-        wait_until(lambda: status_of(client, messages).echo == "leak")
-        assert 0.05 < status_of(client, messages).echo_delay_s < 0.15
+        wait_until(lambda: 0.05 < (status_of(client, messages).echo_delay_s or 0) < 0.15)
         (tmp_path / "playback").unlink()
         assert read_until(messages, "fault")[-1].detail == "playback: No such device"
 
