@@ -8,11 +8,12 @@ from vap_edge.cli.options import keep_numpy_to_one_thread, parser_with
 from vap_edge_bench.accuracy import command as accuracy
 from vap_edge_bench.accuracy import tune_command as tune
 from vap_edge_bench.field import clients, echo
+from vap_edge_bench.groups import command as groups
 from vap_edge_bench.latency import command as latency
 from vap_edge_bench.latency import soak
 from vap_edge_bench.peers import command as peers
 
-COMMANDS = (latency, accuracy, peers, tune, soak, echo, clients)
+COMMANDS = (latency, accuracy, peers, tune, soak, echo, clients, groups)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -13,6 +13,8 @@ from vap_edge.audio.samples import MAX_CHANNELS, MAX_RATE, MIN_RATE
 from vap_edge.backends import BackendName
 from vap_edge.decisions.settings import DecisionSettings
 from vap_edge.errors import InputError
+from vap_edge.messages import AGENT
+from vap_edge.requests import MAX_GROUP, Name
 from vap_edge.validation import convert
 
 MAX_CONFIG_BYTES = 1 << 20
@@ -44,6 +46,26 @@ class AudioConfig(_Table, frozen=True, kw_only=True):
             raise InputError('agent_device is set and agent_channel is "none"; remove one of them')
 
 
+class GroupConfig(_Table, frozen=True, kw_only=True):
+    source: Literal["auto", "microphones", "activity"] = "auto"
+    microphones: Annotated[dict[Name, Channel], msgspec.Meta(max_length=MAX_GROUP)] = {}
+    table: Text | None = None
+    stale_after_s: Annotated[float, msgspec.Meta(ge=0.5, le=86_400)] = 10.0
+    leave_after_s: Annotated[float, msgspec.Meta(ge=1, le=86_400)] = 120.0
+
+    def __post_init__(self) -> None:
+        if self.microphones and self.source == "activity":
+            raise InputError('microphones are given and the source is "activity"; remove one of them')
+        if AGENT in self.microphones:
+            raise InputError(f"'{AGENT}' is no microphone; give its channel as audio.agent_channel")
+        if len(set(self.microphones.values())) < len(self.microphones):
+            raise InputError("two microphones are on the same channel; give each its own")
+
+    @property
+    def has_microphones(self) -> bool:
+        return self.source == "microphones" or bool(self.microphones)
+
+
 class SocketConfig(_Table, frozen=True, kw_only=True):
     path: Text | None = None
 
@@ -65,6 +87,7 @@ class Config(_Table, frozen=True, kw_only=True):
     backend: BackendName = "onnxruntime"
     threads: Annotated[int, msgspec.Meta(ge=1, le=64)] = 1
     audio: AudioConfig = AudioConfig()
+    group: GroupConfig = GroupConfig()
     socket: SocketConfig = SocketConfig()
     service: ServiceConfig = ServiceConfig()
     metrics: MetricsConfig = MetricsConfig()
@@ -76,10 +99,30 @@ ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str] | None
 """A config, a dict shaped like the TOML file, the path of such a file, or None for the defaults."""
 
 
+def _for_microphones(config: Config, source: str) -> Config:
+    """Have a device or a file give all of a group's channels, as they are."""
+    audio, channels = config.audio, config.group.microphones.values()
+    if audio.agent_device is not None:
+        raise InputError(
+            f"{source}: a group's microphones can't go with audio.agent_device: "
+            "capture the agent on audio.agent_channel, or send agent_audio"
+        )
+    if audio.agent_channel in channels:
+        raise InputError(f"{source}: audio.agent_channel is also in group.microphones: give it another")
+    agent = audio.agent_channel if isinstance(audio.agent_channel, int) else None
+    audio = msgspec.structs.replace(
+        audio,
+        user_channel=min(channels, default=audio.user_channel),
+        agent_channel="none" if agent is None else agent,
+        channels=audio.channels or (1 + max(*channels, agent or 0) if channels else None),
+    )
+    return msgspec.structs.replace(config, audio=audio)
+
+
 def _checked(table: Mapping[str, Any], source: str) -> Config:
     config = convert(table, Config, source)
     DecisionSettings().overridden(config.decisions, f"{source}, [decisions]")
-    return config
+    return _for_microphones(config, source) if config.group.has_microphones else config
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -110,7 +153,12 @@ def load_config(source: ConfigLike = None) -> Config:
         return name and str(path.absolute().parent / os.path.expanduser(name))  # noqa: PTH111
 
     model = beside(config.model) if os.sep in config.model else None
-    return overridden(config, {"model": model, "socket.path": beside(config.socket.path)})
+    paths = {
+        "model": model,
+        "socket.path": beside(config.socket.path),
+        "group.table": beside(config.group.table),
+    }
+    return overridden(config, paths)
 
 
 def overridden(config: Config, options: Mapping[str, object]) -> Config:

@@ -5,9 +5,13 @@ from typing import Literal
 
 PROTOCOL = 1
 
+AGENT = "agent"
+"""The agent's id in a group."""
+
 Pair = tuple[float, float]
 Speaker = Literal["user", "agent"]
 TurnState = Literal["idle", "user", "offered", "agent", "overlap"]
+Mode = Literal["dyad", "group"]
 EchoVerdict = Literal["unknown", "clean", "leak"]
 
 
@@ -36,6 +40,20 @@ class Frame(Timed):
     p_backchannel: Pair | None = None
     p_active_now: float | None = None
     p_active_future: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group(Timed):
+    """In group mode, the forecast after each 100 ms frame. `multiparty.forecast` defines the fields."""
+
+    type: Literal["group"] = "group"
+    speaking: tuple[str, ...]
+    horizons_s: tuple[float, ...]
+    p_speaking: dict[str, tuple[float, ...]]
+    p_collision: float
+    p_floor_taken: float
+    best_start_s: float
+    floor_holder: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,6 +164,7 @@ class Hello:
     backend: str
     hop_s: float
     state: TurnState
+    mode: Mode = "dyad"
     barge_in: bool = False
     """Whether the user can interrupt the agent."""
     echo: EchoVerdict = "unknown"
@@ -163,6 +182,7 @@ class Status(Timed):
     model: str
     backend: str
     state: TurnState
+    mode: Mode = "dyad"
     frames: int
     gaps: int
     lost_s: float
@@ -188,5 +208,5 @@ class Error:
 TurnEvent = (
     SpeechStart | SpeechEnd | Prepare | Hold | TakeTurn | Cancel | Backchannel | Duck | YieldTurn | Resume
 )
-TimedMessage = Frame | TurnEvent | Gap | Fault | Recovered | Status
+TimedMessage = Frame | Group | TurnEvent | Gap | Fault | Recovered | Status
 Message = TimedMessage | Hello | Error

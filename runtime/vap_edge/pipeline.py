@@ -1,12 +1,13 @@
 """Audio in; frames and turn-taking events out. The service and `replay` are both built on this."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from vap_edge.audio.blocks import BlockFeeder
-from vap_edge.audio.channels import map_channels
+from vap_edge.audio.channels import map_channels, map_microphones
+from vap_edge.audio.echo.bank import EchoBank
 from vap_edge.audio.echo.control import EchoControl
 from vap_edge.audio.playback import Playback
 from vap_edge.audio.samples import MAX_CHANNELS, as_float, check_rate, decibels
@@ -16,9 +17,13 @@ from vap_edge.decisions.dyad import Decider
 from vap_edge.decisions.settings import settings_for
 from vap_edge.errors import InputError, VapEdgeError
 from vap_edge.ipc.wire import RequestLike, decode_request
-from vap_edge.messages import EchoVerdict, Frame, Gap, Status, TimedMessage, TurnState
+from vap_edge.messages import EchoVerdict, Frame, Gap, Mode, Recovered, Status, TimedMessage, TurnState
 from vap_edge.projector import Projection, Projector
-from vap_edge.requests import Agent, AgentAudio, GetStatus, Reset
+from vap_edge.requests import Activity, Agent, AgentAudio, GetStatus, Reset
+
+if TYPE_CHECKING:
+    from vap_edge.multiparty.conversation import Conversation
+    from vap_edge.multiparty.microphones import Microphones
 
 MAX_AGENT_SPEECH_S = 120
 """An `agent` message that is never taken back expires, or a client that hangs would leave us deaf."""
@@ -66,12 +71,25 @@ class Pipeline:
         self.manifest = manifest = bundle.manifest
         self.hop_s = manifest.hop_s
         self._block_s = manifest.block_samples / manifest.sample_rate
-        self._decider = Decider(settings_for(manifest.thresholds, self.config.decisions), self.hop_s)
+        settings = settings_for(manifest.thresholds, self.config.decisions)
+        self._decider = Decider(settings, self.hop_s)
         self._projector = Projector(bundle, self.config.backend, self.config.threads)
         self.backend = self._projector.backend.name
-        self._feeder = BlockFeeder(self._projector.audio, manifest.sample_rate, self.sample_rate, channel_map)
-        self._echo = EchoControl(self._projector.audio, manifest.sample_rate, self.config.audio.cancel_echo)
-        self._playback = Playback(self._projector.audio[1], manifest.sample_rate)
+        block, people = self._projector.audio, [channel_map.user]
+        self._group: Conversation | None = None
+        self._microphones: Microphones | None = None
+        if self.config.group.has_microphones:
+            from vap_edge.multiparty import microphones
+
+            named = map_microphones(self.config, channels)
+            self._microphones = microphones.Microphones(bundle, self.backend, list(named), settings)
+            block, people = self._microphones.audio, list(named.values())
+        self._feeder = BlockFeeder(
+            block, manifest.sample_rate, self.sample_rate, [*people, channel_map.agent]
+        )
+        echo_stage = EchoBank if self._microphones else EchoControl
+        self._echo = echo_stage(block, manifest.sample_rate, self.config.audio.cancel_echo)
+        self._playback = Playback(block[-1], manifest.sample_rate)
         self._captures_agent = channel_map.agent is not None
         self._closed = False
         self.reset()
@@ -83,11 +101,22 @@ class Pipeline:
 
     @property
     def state(self) -> TurnState:
-        return self._decider.state
+        return (self._group or self._decider).state
+
+    @property
+    def mode(self) -> Mode:
+        return "group" if self._group else "dyad"
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """The codes of those that the pipeline has raised itself, and not yet recovered from."""
+        return self._group.faults if self._group else ()
 
     @property
     def barge_in(self) -> bool:
         """Whether the user can interrupt: the agent's audio is at hand, or the microphone cancels echo."""
+        if self._group and not self._microphones:
+            return True  # a diarizer tells the people from the agent
         return self._captures_agent or self._streamed or self.config.audio.microphone_cancels_echo
 
     @property
@@ -123,6 +152,8 @@ class Pipeline:
             self._position += count
             if complete:
                 self._step(messages)
+        if self._group and not self._microphones:
+            messages += self._group.advance(self.t)
         return messages
 
     def _step(self, messages: list[TimedMessage]) -> None:
@@ -132,7 +163,11 @@ class Pipeline:
             self._playback.play()
             # The audio knows better than a message when the voice stops: it may end in a long silence.
             told = told and not self._playback.playing
-        if (self._captures_agent or self._streamed) and (echo_s := self._echo.process()):
+        echo_s = self._echo.process() if self._captures_agent or self._streamed else 0.0
+        if self._group:
+            messages += self._step_group(self._group, told, echo_s)
+            return
+        if echo_s:
             messages += self._decider.retract(echo_s, self._block_end_s())
         if projection := self._projector.step(told):
             t = self._block_end_s()
@@ -142,6 +177,29 @@ class Pipeline:
                 projection = projection._replace(vad=(projection.vad[0], 1.0))  # it does not hear the agent
             barge_in = self._echo.hears_agent or self.config.audio.microphone_cancels_echo
             messages += self._decider.step(projection, told, t, barge_in, self._echo.in_doubt)
+
+    def _step_group(self, group: "Conversation", told: bool, echo_s: float) -> list[TimedMessage]:
+        echo, t = self._echo, self._block_end_s()
+        audible = echo.agent_power > _AGENT_VOICE_POWER
+        if not self._microphones:
+            return group.hear_agent(told, audible, t)
+        barge_in = echo.hears_agent or self.config.audio.microphone_cancels_echo
+        messages = group.hear(self._microphones.speakers(), told, audible, barge_in, echo.in_doubt, t)
+        return messages + group.retract(echo_s, t) if echo_s else messages
+
+    def _new_group(self) -> "Conversation":
+        from vap_edge.multiparty.conversation import Conversation
+
+        names = self._microphones.names if self._microphones else ()
+        return Conversation(self.config, self._block_s, names, self.t)
+
+    def _leave_stale_group(self) -> list[Recovered]:
+        """Where only `activity` messages made this a group, and they have stopped, use the microphone."""
+        faults = self.faults if self.config.group.source == "auto" else ()
+        if self._group and faults:
+            self._frames += self._group.frames
+            self._group = None
+        return [Recovered(t=self.t, code=code) for code in faults]
 
     def _block_end_s(self) -> float:
         return round(self._origin_s + self._feeder.blocks * self._block_s, 6)
@@ -161,9 +219,14 @@ class Pipeline:
                     )
                 self._playback.queue(pcm, check_rate(sample_rate), self._into_block_s())
                 self._streamed = True
+            case Activity() as activity:
+                if self._group:
+                    return self._group.tell(activity, self.t)
+                self._group = self._new_group()
+                return [*self._decider.reset(self.t), *self._group.tell(activity, self.t)]
             case Reset():
                 self._forget()
-                return [*self._decider.reset(self.t)]
+                return [*(self._group or self._decider).reset(self.t), *self._leave_stale_group()]
             case GetStatus():
                 return [self.status()]
         return []
@@ -178,7 +241,8 @@ class Pipeline:
         self._echo.lose_audio()
         self._playback.skip(self._into_block_s())
         self._restart_blocks()
-        return [Gap(t=self.t, lost_s=round(lost_s, 6)), *self._decider.lose_audio(self.t)]
+        withdrawn = (self._group or self._decider).lose_audio(self.t)
+        return [Gap(t=self.t, lost_s=round(lost_s, 6)), *withdrawn]
 
     def status(self) -> Status:
         return Status(
@@ -186,7 +250,9 @@ class Pipeline:
             model=self.manifest.name,
             backend=self.backend,
             state=self.state,
-            frames=self._frames,
+            mode=self.mode,
+            frames=self._frames + (self._group.frames if self._group else 0),
+            faults=self.faults,
             gaps=self._gaps,
             lost_s=round(self._lost_s, 6),
             barge_in=self.barge_in,
@@ -202,12 +268,19 @@ class Pipeline:
         self._streamed = False
         self._forget()
         self._decider.reset(0.0)
+        self._group = None
+        if self._microphones or self.config.group.source == "activity":
+            self._group = self._new_group()
+        elif self.config.group.table:
+            self._new_group()  # a bad table is reported now, and not at the first `activity` message
 
     def _forget(self) -> None:
         self._agent_until = 0
         self._playback.stop()
         self._echo.reset()
         self._projector.reset()
+        if self._microphones:
+            self._microphones.reset()
         self._restart_blocks()
 
     def _into_block_s(self) -> float:

@@ -5,6 +5,14 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from vap_edge.errors import InputError
+from vap_edge.messages import AGENT
+
+MAX_GROUP = 16
+"""People, the agent aside."""
+
+Name = Annotated[str, msgspec.Meta(min_length=1, max_length=128)]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Subscribe:
@@ -33,6 +41,20 @@ class AgentAudio:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Activity:
+    """Who is speaking in a group, from now until the next such message."""
+
+    type: Literal["activity"] = "activity"
+    speaking: tuple[Name, ...]
+    present: tuple[Name, ...] | None = None
+    """Everybody who is there, if the sender knows."""
+
+    def __post_init__(self) -> None:
+        if (people := len({*self.speaking, *(self.present or ())} - {AGENT})) > MAX_GROUP:
+            raise InputError(f"it names {people} people, and a group has {MAX_GROUP} at most")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reset:
     """A new visitor: forget everything heard so far."""
 
@@ -46,4 +68,4 @@ class GetStatus:
     type: Literal["status"] = "status"
 
 
-Request = Subscribe | Agent | AgentAudio | Reset | GetStatus
+Request = Subscribe | Agent | AgentAudio | Activity | Reset | GetStatus

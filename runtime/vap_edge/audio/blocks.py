@@ -1,20 +1,23 @@
 """Cutting a stream that arrives in pieces of any size into the model's blocks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from vap_edge.audio.channels import ChannelMap
 from vap_edge.audio.resample import LiveResampler
 from vap_edge.audio.samples import Samples
 
 
 class BlockFeeder:
-    """Fills `block` ([2, block_samples], user then agent, at `model_rate`) from a stream at `sample_rate`.
+    """Fills `block` (a row for each of `channels`, at `model_rate`) from a stream at `sample_rate`.
 
     Where each block ends depends only on the stream's length, and the resampler sees only whole blocks,
     so the size of the pieces changes nothing. An absent agent's row is never touched.
     """
 
-    def __init__(self, block: Samples, model_rate: int, sample_rate: int, channels: ChannelMap) -> None:
+    def __init__(
+        self, block: Samples, model_rate: int, sample_rate: int, channels: Sequence[int | None]
+    ) -> None:
         self._model_rate = model_rate
         self._scaled_block = block.shape[1] * sample_rate
         self._copies: list[tuple[int, Samples]] = []

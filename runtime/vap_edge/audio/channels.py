@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from vap_edge.config import AudioConfig
+from vap_edge.config import AudioConfig, Config
 from vap_edge.errors import InputError
+from vap_edge.requests import MAX_GROUP
 
 
 class ChannelMap(NamedTuple):
@@ -33,3 +34,21 @@ def map_channels(config: AudioConfig, channels: int) -> ChannelMap:
                 "change it in the config"
             )
     return ChannelMap(user, agent)
+
+
+def map_microphones(config: Config, channels: int) -> dict[str, int]:
+    """Each participant's channel. By default every channel but the agent's is one, named by its number."""
+    others = {str(channel): channel for channel in range(channels) if channel != config.audio.agent_channel}
+    microphones = config.group.microphones or others
+    if not 2 <= len(microphones) <= MAX_GROUP:
+        raise InputError(
+            f"a group needs 2 to {MAX_GROUP} microphones, and the audio gives {len(microphones)}: "
+            "list them in group.microphones in the config"
+        )
+    for name, channel in microphones.items():
+        if channel >= channels:
+            raise InputError(
+                f"group.microphones puts '{name}' on channel {channel}, but the audio has {channels} "
+                "channel(s), counted from 0: change it in the config"
+            )
+    return microphones

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from vap_edge.cli.options import Commands, add_model_options, config_from
+from vap_edge.errors import InputError
 from vap_edge.ipc.paths import SYSTEM_SOCKET, default_for_service
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,13 @@ def add_parser(commands: Commands) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--device", metavar="PCM", help="an ALSA capture device (default: default)")
     source.add_argument("--input", metavar="AUDIO", help="play this file in real time, then exit")
+    parser.add_argument(
+        "--group",
+        nargs="?",
+        choices=("microphones", "activity"),
+        const="microphones",
+        help="face a group: with a microphone each (the default), or with activity messages and no device",
+    )
     parser.add_argument(
         "--socket", metavar="PATH", help=f"default: {SYSTEM_SOCKET} if writable, else under $XDG_RUNTIME_DIR"
     )
@@ -39,7 +47,11 @@ def run(args: argparse.Namespace) -> None:
     from vap_edge.service.sources import open_source, pipeline_for
 
     systemd.log_for_journal()
-    config = config_from(args, {"audio.device": args.device, "socket.path": args.socket})
+    config = config_from(
+        args, {"audio.device": args.device, "socket.path": args.socket, "group.source": args.group}
+    )
+    if args.device and config.group.source == "activity":
+        raise InputError("a group that is known from activity messages alone opens no device: drop --device")
     scheduling.pin(config.service)
     # Until the service runs, SIGTERM unwinds as Ctrl-C does, so that no socket file is left behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

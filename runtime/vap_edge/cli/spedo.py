@@ -156,8 +156,8 @@ def score(args: argparse.Namespace) -> None:
 
 
 def predict(args: argparse.Namespace) -> None:
-    import msgspec
-
+    from vap_edge.ipc.wire import encode
+    from vap_edge.messages import AGENT, Group
     from vap_edge.multiparty.forecast import Forecaster, replay
     from vap_edge.multiparty.table import load_table
 
@@ -166,11 +166,10 @@ def predict(args: argparse.Namespace) -> None:
         if args.agent is not None and args.agent not in chronogram.participants:
             names = ", ".join(chronogram.participants)
             raise InputError(f"'{chronogram.name}' has no speaker '{args.agent}': give one of {names}")
-    forecaster = Forecaster(table, args.agent or "agent")
+    forecaster = Forecaster(table, args.agent or AGENT)
     for chronogram in chronograms:
         for t, forecast in replay(forecaster, chronogram, args.at):
-            fields = {"type": "group", "recording": chronogram.name, "t": t, **forecast._asdict()}
-            sys.stdout.buffer.write(msgspec.json.encode(fields) + b"\n")
+            sys.stdout.buffer.write(encode(Group(t=t, **forecast._asdict()), recording=chronogram.name))
 
 
 def simulate(args: argparse.Namespace) -> None:

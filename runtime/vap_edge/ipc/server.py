@@ -61,11 +61,11 @@ class Server:
         """Make `poll` return. The only method that other threads may call."""
         os.eventfd_write(self._bell, 1)
 
-    def broadcast(self, line: bytes, is_frame: bool = False) -> None:
-        """Queue a line for every client that wants it. The next `poll` sends it."""
+    def broadcast(self, line: bytes, is_frame: bool = False, is_forecast: bool = False) -> None:
+        """Queue a line for the next `poll` to send. A forecast is for all, but goes stale like a frame."""
         for client in self._clients.values():
             if client.wants_frames or not is_frame:
-                client.queue(line, is_frame)
+                client.queue(line, is_frame or is_forecast)
 
     def poll(self, timeout_s: float) -> None:
         """Send what is queued, then wait for clients or for `wake`, and serve them."""

@@ -6,18 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from vap_edge.errors import InputError
+from vap_edge.messages import AGENT
 from vap_edge.multiparty.chronogram import FRAME_HZ, Chronogram
 from vap_edge.multiparty.contexts import KEY_BITS, Floats, Integers
 from vap_edge.multiparty.fitting import Recipe, estimate_horizons
 from vap_edge.multiparty.simulation import simulate
 from vap_edge.multiparty.table import HORIZONS, MAX_BRIDGE_FRAMES, Table
 
-AGENT = "agent"
 HORIZONS_S = tuple((frame + 1) / FRAME_HZ for frame in range(HORIZONS))
 WINDOW_FRAMES = 10
 """How soon someone must speak for it to be a collision, or the taking of the floor."""
 # An instant that is this much riskier than the safest is as good, if it comes sooner.
 _AS_GOOD = 0.05
+# Well under a half, since a needless floor holder costs less than a lost floor.
+_HOLDER_RISK = 0.3
 _MEMORY_FRAMES = KEY_BITS + MAX_BRIDGE_FRAMES + 1
 _REHEARSAL_S, _REHEARSAL_SIZE = 3600, 4
 
@@ -34,6 +36,8 @@ class Forecast(NamedTuple):
     """If the agent keeps silent: the same."""
     best_start_s: float
     """From now until the first frame in which the others are about as likely as ever to be silent."""
+    floor_holder: bool
+    """Nobody is speaking, but someone may well be about to: a waiting agent should say "um"."""
 
 
 def _all_horizons(table: Table) -> Floats:
@@ -77,6 +81,14 @@ class Forecaster:
         self._departed = np.zeros((self._frames, 1), np.int64)
         self._pauses: dict[str, int] = {}
         """The frames of silence so far, for those whose speech may yet be bridged."""
+
+    def seat(self, names: Collection[str]) -> None:
+        """Have people join and leave until these are the participants, with the agent."""
+        for name in sorted({*self.participants} ^ {self.agent, *names}):
+            if name in names:
+                self.join(name)
+            else:
+                self.leave(name)
 
     def join(self, name: str) -> None:
         """Until now they were listening."""
@@ -134,6 +146,7 @@ class Forecaster:
             round(1 - uncontested, 6),
             round(1 - untaken, 6),
             next(frame for frame, chance in enumerate(free) if chance >= good) / FRAME_HZ,
+            not self._pauses and 1 - untaken >= _HOLDER_RISK,
         )
 
 
@@ -148,8 +161,7 @@ def replay(
         end = int(at_s * FRAME_HZ + 1e-6)
         first = max(end - _MEMORY_FRAMES, 0)
     forecaster.reset()
-    for name in chronogram.participants:
-        forecaster.join(name)
+    forecaster.seat(chronogram.participants)
     for frame in range(first, end):
         # A slice, since silence follows the end.
         rows, _ = chronogram.active[:, frame : frame + 1].nonzero()

@@ -19,12 +19,16 @@ def _logit(probability: float) -> float:
 class Microphones:
     """Fill `audio` ([microphones + 1, block_samples], the agent's row last), then call `speakers`."""
 
-    def __init__(self, bundle: Bundle, names: Sequence[str], settings: DecisionSettings) -> None:
+    def __init__(
+        self, bundle: Bundle, backend: str, names: Sequence[str], settings: DecisionSettings
+    ) -> None:
         from vap_edge.backends.onnx_runtime import ChannelEncoder, open_session
 
         manifest = bundle.manifest
         if not manifest.encoders or "voice" not in manifest.encoders[0].outputs:
             raise InputError(f"the model '{manifest.name}' has no voice detector for a group: use lite")
+        if backend != "onnxruntime":
+            raise InputError(f"a group's microphones are heard on the CPU, not on {backend}: use onnxruntime")
         graph = manifest.encoders[0]
         session, initial = open_session(bundle, graph), bundle.initial_state()
         self.names = tuple(names)

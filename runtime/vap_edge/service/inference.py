@@ -17,7 +17,7 @@ from vap_edge.ipc.server import Reply
 from vap_edge.messages import EchoVerdict, Error, Fault, Recovered, Status, TimedMessage, TurnState
 from vap_edge.pipeline import Pipeline
 from vap_edge.requests import Request
-from vap_edge.service.microphone import MicrophoneWatch
+from vap_edge.service.microphone import GroupWatch, MicrophoneWatch
 
 MAX_WAITING_REQUESTS = 4096
 _LEVEL_WINDOW_S = 0.25
@@ -51,7 +51,7 @@ class Inference:
         pipeline: Pipeline,
         ring: Ring,
         publish: Callable[[Batch], None],
-        microphone: MicrophoneWatch | None = None,
+        microphone: MicrophoneWatch | GroupWatch | None = None,
     ) -> None:
         self._pipeline = pipeline
         self._ring = ring
@@ -68,6 +68,7 @@ class Inference:
     def situation(self) -> Situation:
         pipeline = self._pipeline
         faults = (*self._faults, self._advisory.code) if self._advisory else tuple(self._faults)
+        faults += pipeline.faults
         return Situation(pipeline.state, pipeline.barge_in, pipeline.echo, pipeline.echo_delay_s, faults)
 
     @property

@@ -13,7 +13,7 @@ from prometheus_client import (
 )
 
 from vap_edge.errors import VapEdgeError
-from vap_edge.messages import Fault, Frame, Gap, Recovered
+from vap_edge.messages import Fault, Frame, Gap, Group, Recovered
 from vap_edge.service.inference import Batch
 
 _LAG_BUCKETS_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
@@ -48,7 +48,7 @@ class Metrics:
     def observe(self, batch: Batch) -> None:
         self._leak.set(batch.situation.echo == "leak")
         for message in batch.messages:
-            if isinstance(message, Frame):
+            if isinstance(message, Frame | Group):
                 self._frames.inc()
                 self._lag.observe(time.monotonic() - batch.captured)
                 continue

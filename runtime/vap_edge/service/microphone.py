@@ -9,7 +9,7 @@ _MAINS_HZ = (50, 60)
 _HARMONICS = 40
 _HUM_SHARE = 0.98
 _ADVICE = {
-    "microphone_silent": ("zeros", "check that it is not muted, and that audio.user_channel is right"),
+    "microphone_silent": ("zeros", "check that it is not muted, and that the config has its channel right"),
     "microphone_dc": ("a constant level (DC)", "check its cable and its power"),
     "microphone_hum": ("mains hum", "check its cable and its ground"),
 }
@@ -66,3 +66,23 @@ class MicrophoneWatch:
             self.problem = Problem(
                 code, f"the microphone has given only {sound} for {self._dead_s} s: {remedy}"
             )
+
+
+class GroupWatch:
+    """A watch on each participant's microphone. `problem` is that of the first to have one."""
+
+    def __init__(self, sample_rate: int, microphones: dict[str, int], dead_after_s: float) -> None:
+        self._watches = {
+            name: MicrophoneWatch(sample_rate, channel, dead_after_s) for name, channel in microphones.items()
+        }
+
+    def hear(self, samples: Samples) -> None:
+        for watch in self._watches.values():
+            watch.hear(samples)
+
+    @property
+    def problem(self) -> Problem | None:
+        for name, watch in self._watches.items():
+            if watch.problem:
+                return Problem(watch.problem.code, f"{name}: {watch.problem.detail}")
+        return None

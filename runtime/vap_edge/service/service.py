@@ -7,16 +7,16 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from vap_edge.audio.channels import map_channels
+from vap_edge.audio.channels import map_channels, map_microphones
 from vap_edge.audio.ring import Ring
 from vap_edge.errors import InputError
 from vap_edge.ipc import wire
 from vap_edge.ipc.server import Reply, Server
-from vap_edge.messages import Frame, Hello, Status
+from vap_edge.messages import Frame, Group, Hello, Status
 from vap_edge.pipeline import Pipeline
 from vap_edge.requests import Agent, Request, Reset, Subscribe
 from vap_edge.service.inference import Batch, Inference
-from vap_edge.service.microphone import MicrophoneWatch
+from vap_edge.service.microphone import GroupWatch, MicrophoneWatch
 from vap_edge.service.sources import DeviceSource, Source
 from vap_edge.service.supervisor import Supervisor
 
@@ -42,8 +42,11 @@ class Service:
         self._pipeline = pipeline
         self._ring = Ring(source.sample_rate, source.channels, MAX_LAG_S)
         self._server = Server(listener, self._greet, self._handle, self._leave)
-        microphone = None
-        if isinstance(source, DeviceSource):
+        microphone: MicrophoneWatch | GroupWatch | None = None
+        if isinstance(source, DeviceSource) and pipeline.config.group.has_microphones:
+            microphones = map_microphones(pipeline.config, source.channels)
+            microphone = GroupWatch(source.sample_rate, microphones, source.audio.dead_after_s)
+        elif isinstance(source, DeviceSource):
             channel = map_channels(source.audio, source.channels).user
             microphone = MicrophoneWatch(source.sample_rate, channel, source.audio.dead_after_s)
         self._inference = Inference(pipeline, self._ring, self._publish, microphone)
@@ -134,7 +137,7 @@ class Service:
             captured = round(batch.captured, 6)
             for seq, message in enumerate(batch.messages, last_seq + 1):
                 line = wire.encode(message, seq=seq, captured=captured)
-                self._server.broadcast(line, isinstance(message, Frame))
+                self._server.broadcast(line, isinstance(message, Frame), isinstance(message, Group))
             if batch.answer:
                 reply, answer = batch.answer
                 if isinstance(answer, Status):
@@ -148,6 +151,7 @@ class Service:
             model=pipeline.manifest.name,
             backend=pipeline.backend,
             hop_s=pipeline.hop_s,
+            mode=pipeline.mode,
             **self._situation._asdict(),
         )
 

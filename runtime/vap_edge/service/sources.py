@@ -22,6 +22,8 @@ from vap_edge.errors import InputError
 from vap_edge.pipeline import Pipeline
 
 _POLL_S = 0.1
+_TICK_S = 0.04
+_STOPPED_S = 1.0
 # The agent's device wakes nobody, so its periods can be short, which keeps its audio fresh.
 _AGENT_PERIOD_S = Fraction(1, 100)
 
@@ -42,9 +44,11 @@ class Source(Protocol):
 
 
 def open_source(path: str | None, config: Config, wait_for_device: bool = False) -> Source:
-    """The file at `path`, or else the configured device."""
+    """The file at `path`, or else the configured device, unless only `activity` messages are heard."""
     manifest = load_bundle(config.model).manifest
     block_s = Fraction(manifest.block_samples, manifest.sample_rate)
+    if path is None and config.group.source == "activity":
+        return ClockSource()
     if path is None:
         return DeviceSource(config.audio, block_s, wait_for_device)
     return FileSource(path, config.audio, block_s)
@@ -78,6 +82,30 @@ class FileSource(Recording):
                 if stop.is_set():
                     return
                 ring.write(samples, due, wait=True)
+
+
+class ClockSource:
+    """Silence at the pace of the system's clock, which gives `activity` messages their stream times."""
+
+    name = "activity messages"
+    sample_rate = 16_000
+    channels = 1
+    audio = AudioConfig()
+    busy_since: float | None = None
+
+    def fill(self, ring: Ring, stop: threading.Event) -> None:
+        silence = np.zeros((round(_TICK_S * self.sample_rate), 1), np.float32)
+        due = time.monotonic() + _TICK_S
+        while not stop.wait(due - time.monotonic()):
+            self.busy_since = now = time.monotonic()
+            if now - due > _STOPPED_S:  # the process was stopped, and can't say when each message came
+                ring.lose(now - due)
+                due = now
+            ring.write(silence, due)
+            due += _TICK_S
+
+    def close(self) -> None:
+        pass
 
 
 class DeviceSource:
