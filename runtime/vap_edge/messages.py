@@ -44,16 +44,22 @@ class Frame(Timed):
 
 @dataclass(frozen=True, kw_only=True)
 class Group(Timed):
-    """In group mode, the forecast after each 100 ms frame. `multiparty.forecast` defines the fields."""
+    """In group mode, the forecast after each 100 ms frame."""
 
     type: Literal["group"] = "group"
     speaking: tuple[str, ...]
+    """Who spoke in the frame that has just ended."""
     horizons_s: tuple[float, ...]
     p_speaking: dict[str, tuple[float, ...]]
+    """Each participant's chance of speaking in the frames that end `horizons_s` from now."""
     p_collision: float
+    """If the agent speaks from now on: the chance that anybody else speaks within a second."""
     p_floor_taken: float
+    """If the agent keeps silent: the same."""
     best_start_s: float
+    """From now until the first frame in which the others are about as likely as ever to be silent."""
     floor_holder: bool
+    """Nobody is speaking, but someone may well be about to: a waiting agent should say "um"."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,7 +39,9 @@ def measure(participants: int, seconds: float) -> dict[str, float]:
     forecaster = Forecaster(table)
     for name in names:
         forecaster.join(name)
-    figures |= _spread("forecast", len(frames), lambda frame: forecaster.step(frames[frame]))
+    figures |= _spread(
+        "forecast", len(frames), lambda frame: forecaster.step(frames[frame], frame / FRAME_HZ)
+    )
 
     silence = np.zeros(_FRAME_SAMPLES, np.float32)
     with Pipeline(config={"group": {"source": "activity"}}) as pipeline:

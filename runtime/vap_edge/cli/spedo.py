@@ -157,7 +157,7 @@ def score(args: argparse.Namespace) -> None:
 
 def predict(args: argparse.Namespace) -> None:
     from vap_edge.ipc.wire import encode
-    from vap_edge.messages import AGENT, Group
+    from vap_edge.messages import AGENT
     from vap_edge.multiparty.forecast import Forecaster, replay
     from vap_edge.multiparty.table import load_table
 
@@ -168,8 +168,8 @@ def predict(args: argparse.Namespace) -> None:
             raise InputError(f"'{chronogram.name}' has no speaker '{args.agent}': give one of {names}")
     forecaster = Forecaster(table, args.agent or AGENT)
     for chronogram in chronograms:
-        for t, forecast in replay(forecaster, chronogram, args.at):
-            sys.stdout.buffer.write(encode(Group(t=t, **forecast._asdict()), recording=chronogram.name))
+        for forecast in replay(forecaster, chronogram, args.at):
+            sys.stdout.buffer.write(encode(forecast, recording=chronogram.name))
 
 
 def simulate(args: argparse.Namespace) -> None:

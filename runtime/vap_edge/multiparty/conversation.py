@@ -9,7 +9,7 @@ from vap_edge.decisions.deafness import Deafness
 from vap_edge.decisions.dyad import Decider
 from vap_edge.decisions.settings import settings_for
 from vap_edge.errors import InputError
-from vap_edge.messages import AGENT, Fault, Group, Recovered, TimedMessage, TurnEvent, TurnState
+from vap_edge.messages import AGENT, Fault, Recovered, TimedMessage, TurnEvent, TurnState
 from vap_edge.multiparty.chronogram import FRAME_HZ
 from vap_edge.multiparty.forecast import Forecaster
 from vap_edge.multiparty.roster import Roster
@@ -138,9 +138,9 @@ class Conversation:
         members = self._roster.members
         self._forecaster.seat(members)
         people = [name for name in speaking if name in members]
-        forecast = self._forecaster.step([*people, AGENT] if agent.told or agent.audible else people)
+        forecast = self._forecaster.step([*people, AGENT] if agent.told or agent.audible else people, t)
         self.frames += 1
         risk = forecast.p_collision
         projection = Projection(vad=(bool(people), agent.audible), p_next=(risk, 1 - risk))
         events = self._decider.step(projection, agent.told, t, in_doubt=agent.in_doubt)
-        return [Group(t=t, **forecast._asdict()), *events]
+        return [forecast, *events]

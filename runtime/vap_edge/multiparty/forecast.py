@@ -1,12 +1,11 @@
 """A table applied frame by frame: who will speak in the next 2 s, and what that means for the agent."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from vap_edge.errors import InputError
-from vap_edge.messages import AGENT
+from vap_edge.messages import AGENT, Group
 from vap_edge.multiparty.chronogram import FRAME_HZ, Chronogram
 from vap_edge.multiparty.contexts import KEY_BITS, Floats, Integers
 from vap_edge.multiparty.fitting import Recipe, estimate_horizons
@@ -22,22 +21,6 @@ _AS_GOOD = 0.05
 _HOLDER_RISK = 0.3
 _MEMORY_FRAMES = KEY_BITS + MAX_BRIDGE_FRAMES + 1
 _REHEARSAL_S, _REHEARSAL_SIZE = 3600, 4
-
-
-class Forecast(NamedTuple):
-    speaking: tuple[str, ...]
-    """Who spoke in the frame that has just ended."""
-    horizons_s: tuple[float, ...]
-    p_speaking: dict[str, tuple[float, ...]]
-    """Each participant's chance of speaking in the frames that end `horizons_s` from now."""
-    p_collision: float
-    """If the agent speaks from now on: the chance that anybody else speaks within a second."""
-    p_floor_taken: float
-    """If the agent keeps silent: the same."""
-    best_start_s: float
-    """From now until the first frame in which the others are about as likely as ever to be silent."""
-    floor_holder: bool
-    """Nobody is speaking, but someone may well be about to: a waiting agent should say "um"."""
 
 
 def _all_horizons(table: Table) -> Floats:
@@ -124,8 +107,8 @@ class Forecaster:
         totals = self._history.sum(axis=1, keepdims=True) + self._departed
         return self._weights @ self._coding.symbols(self._history, totals)
 
-    def step(self, speaking: Collection[str]) -> Forecast:
-        """Take the names of those who spoke in one frame. Anyone new joins."""
+    def step(self, speaking: Collection[str], t: float) -> Group:
+        """Take the names of those who spoke in the frame that ends at `t`. Anyone new joins."""
         speakers = tuple(sorted(speaking))
         for name in speakers:
             self.join(name)
@@ -139,21 +122,20 @@ class Forecaster:
         untaken, uncontested = np.exp(silences.sum(axis=(1, 2))).tolist()
         free = np.exp(self._log_silent.take(found[1:], axis=0).sum(axis=0)).tolist()
         good = max(free) - _AS_GOOD
-        return Forecast(
-            speakers,
-            HORIZONS_S,
-            dict(zip(self.participants, map(tuple, rows), strict=True)),
-            round(1 - uncontested, 6),
-            round(1 - untaken, 6),
-            next(frame for frame, chance in enumerate(free) if chance >= good) / FRAME_HZ,
-            not self._pauses and 1 - untaken >= _HOLDER_RISK,
+        return Group(
+            t=t,
+            speaking=speakers,
+            horizons_s=HORIZONS_S,
+            p_speaking=dict(zip(self.participants, map(tuple, rows), strict=True)),
+            p_collision=round(1 - uncontested, 6),
+            p_floor_taken=round(1 - untaken, 6),
+            best_start_s=next(frame for frame, chance in enumerate(free) if chance >= good) / FRAME_HZ,
+            floor_holder=not self._pauses and 1 - untaken >= _HOLDER_RISK,
         )
 
 
-def replay(
-    forecaster: Forecaster, chronogram: Chronogram, at_s: float | None = None
-) -> Iterator[tuple[float, Forecast]]:
-    """The time and forecast at the end of each frame, or only of the last frame to end by `at_s`."""
+def replay(forecaster: Forecaster, chronogram: Chronogram, at_s: float | None = None) -> Iterator[Group]:
+    """The forecast at the end of each frame, or only of the last frame to end by `at_s`."""
     first, end = 0, chronogram.active.shape[1]
     if at_s is not None:
         if not 1 <= at_s * FRAME_HZ < 1e12:
@@ -165,6 +147,8 @@ def replay(
     for frame in range(first, end):
         # A slice, since silence follows the end.
         rows, _ = chronogram.active[:, frame : frame + 1].nonzero()
-        forecast = forecaster.step([chronogram.participants[row] for row in rows.tolist()])
+        forecast = forecaster.step(
+            [chronogram.participants[row] for row in rows.tolist()], (frame + 1) / FRAME_HZ
+        )
         if at_s is None or frame == end - 1:
-            yield (frame + 1) / FRAME_HZ, forecast
+            yield forecast

@@ -13,7 +13,6 @@ from tests.support.groups import chronograms, shipped
 from tests.support.speech import one_turn, to_int16
 from vap_edge import Pipeline, VapEdgeError
 from vap_edge.ipc.wire import decode_message, encode
-from vap_edge.messages import Group
 from vap_edge.multiparty.forecast import Forecaster, replay
 from vap_edge.requests import AgentAudio
 from vap_edge.service.child import ChildService
@@ -55,7 +54,7 @@ def test_messages_give_what_the_same_conversation_gives_offline(shared, talk, pi
         speaking = [name for name, speaks in zip(talk.participants, frame, strict=True) if speaks]
         live += say(shared, piece / 16_000, *speaking, present=talk.participants)
         live += wait(shared, (1600 - piece) / 16_000)
-    offline = [Group(t=t, **forecast._asdict()) for t, forecast in replay(Forecaster(shipped()), talk)]
+    offline = list(replay(Forecaster(shipped()), talk))
     assert [message for message in live if message.type == "group"] == offline
     assert decode_message(encode(offline[-1])) == offline[-1]
 

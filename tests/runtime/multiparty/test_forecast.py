@@ -28,13 +28,13 @@ def offline(table, active):
 
 
 def last(*rows, table=None):
-    return list(replay(Forecaster(table or shipped()), chronogram(*rows)))[-1][1]
+    return list(replay(Forecaster(table or shipped()), chronogram(*rows)))[-1]
 
 
 @given(chronograms(), tables)
 @settings(max_examples=60)
 def test_live_agrees_with_offline(talk, table):
-    for frame, (_, forecast) in enumerate(replay(Forecaster(table, agent="a"), talk)):
+    for frame, forecast in enumerate(replay(Forecaster(table, agent="a"), talk)):
         # Live, a pause that is still short is taken to be one that speech will end.
         hoped = talk._replace(
             active=np.pad(talk.active[:, : frame + 1], ((0, 0), (0, 1)), constant_values=True)
@@ -47,7 +47,7 @@ def test_live_agrees_with_offline(talk, table):
 @settings(max_examples=40)
 def test_the_answers_are_the_models_own_chance_that_nobody_else_speaks(talk, table):
     table = dataclasses.replace(table, bridge_frames=0)
-    _, forecast = list(replay(Forecaster(table, agent="a"), talk))[-1]
+    forecast = list(replay(Forecaster(table, agent="a"), talk))[-1]
     for agent_speaks, answer in ((True, forecast.p_collision), (False, forecast.p_floor_taken)):
         future = np.pad(talk.active, ((0, 0), (0, 10)))
         future[0, -10:] = agent_speaks
@@ -76,10 +76,10 @@ def test_joining_late_equals_having_listened_and_leaving_changes_nobodys_past():
     late, early = Forecaster(shipped()), Forecaster(shipped())
     early.join("b")
     for speaking in [["a"]] * 8 + [["b"]] * 5:
-        forecasts = late.step(speaking), early.step(speaking)
+        forecasts = late.step(speaking, 0), early.step(speaking, 0)
     assert forecasts[0] == forecasts[1]
     late.leave("a")
-    gone, stayed = late.step(["b"]).p_speaking, early.step(["b"]).p_speaking
+    gone, stayed = late.step(["b"], 0).p_speaking, early.step(["b"], 0).p_speaking
     assert gone == {name: row for name, row in stayed.items() if name != "a"}
 
 
