@@ -2,12 +2,13 @@
 
 import io
 import math
+import shutil
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import numpy as np
 import onnx
 import torch
@@ -19,6 +20,7 @@ from vap_edge_export.network.model import Encoder, Tensors, VapNetwork
 from vap_edge_export.network.state import Slot, State, Window, initial_state
 from vap_edge_export.tensorrt.operators import OPSET, check_graph, inline_shared_weights
 
+_LARGE_BYTES = 2_000_000
 Step = Callable[[Tensors, State], tuple[Tensors, State]]
 
 
@@ -71,11 +73,11 @@ class GraphWriter:
     def write(self) -> tuple[tuple[bundle.Encoder, ...], bundle.Graph]:
         silence = self.network.silence()
         if self.target == "tensorrt":
-            return (), bundle.Graph(**self._trace("model.onnx", self.network, silence))
+            return (), self._trace("model.onnx", self.network, silence)
         with torch.no_grad():
             features, _ = self.network.encode(silence, State())
         encoders = tuple(self._encoder(name, encoder) for name, encoder in self.network.encoders.items())
-        return encoders, bundle.Graph(**self._trace("predictor.onnx", self.network.predictor, features))
+        return encoders, self._trace("predictor.onnx", self.network.predictor, features)
 
     def _encoder(self, name: str, encoder: Encoder) -> bundle.Encoder:
         def step(inputs: Tensors, state: State) -> tuple[Tensors, State]:
@@ -87,10 +89,12 @@ class GraphWriter:
         # One block more than its memory, after which both its state and its output have stopped changing.
         settle = math.ceil(encoder.memory_samples / block) + 1 if encoder.memory_samples else None
         graph = self._trace(f"{name}.onnx", step, {"audio": torch.zeros(1, block)})
-        return bundle.Encoder(**graph, channels=encoder.channels, settle_blocks=settle)
+        return bundle.Encoder(
+            **msgspec.structs.asdict(graph), channels=encoder.channels, settle_blocks=settle
+        )
 
     @torch.no_grad()
-    def _trace(self, file: str, step: Step, inputs: Tensors) -> dict[str, Any]:
+    def _trace(self, file: str, step: Step, inputs: Tensors) -> bundle.Graph:
         rings = self.target == "cpu"
         names = {module: name for name, module in self.network.named_modules()}
         start = initial_state(step, inputs)
@@ -129,5 +133,16 @@ class GraphWriter:
             inline_shared_weights(model)
             check_graph(model)
         onnx.checker.check_model(model)
-        onnx.save(model, self.folder / file)
-        return {"file": file, "inputs": _shapes(inputs), "outputs": _shapes(outputs), "state": states}
+        graph = bundle.Graph(file=file, inputs=_shapes(inputs), outputs=_shapes(outputs), state=states)
+        apart = self.target == "cpu" and model.ByteSize() > _LARGE_BYTES
+        onnx.save(
+            model,
+            self.folder / file,
+            None,
+            save_as_external_data=apart,
+            location=graph.weights_file,
+            size_threshold=1 << 16,
+        )
+        if apart:  # ONNX makes it private to its owner, and the service is another user
+            shutil.copymode(self.folder / file, self.folder / graph.weights_file)
+        return graph

@@ -44,7 +44,8 @@ def load_published(name: str, cpc: Path | None) -> Model:
     parts = _NAME.fullmatch(name.removeprefix("maai-kyoto/"))
     if not parts:
         raise InputError(
-            f"no model is called '{name}': give lite, mimi or vap[_mc]_{{en,jp,ch,tri}}_kyoto[_10hz][_20000msec]. "
+            f"no model is called '{name}': give lite, mimi or "
+            f"vap[_mc]_{{en,jp,ch,tri}}_kyoto[_10hz][_20000msec]. "
             "Download any other yourself, mind its licence, and use vap-export import"
         )
     noise_trained, language, hz, msec = parts[1] or "", parts[2], parts[3] or 10, parts[4] or 20_000

@@ -23,7 +23,7 @@ _SPEC = Spec(
 _LICENCES = {"lite": "MIT", "mimi": "MIT, with Kyutai's Mimi encoder under CC BY 4.0"}
 
 
-def assemble(voice: LiteEncoder, predictor: TimingPredictor, mimi: MimiEncoder | None = None) -> VapNetwork:
+def assemble(voice: Encoder, predictor: TimingPredictor, mimi: MimiEncoder | None = None) -> VapNetwork:
     encoders: dict[str, Encoder] = {"voice": voice, "mimi": mimi} if mimi else {"voice": voice}
     return VapNetwork(_SPEC, encoders, predictor)
 
@@ -63,8 +63,7 @@ def load_own_model(name: str, folder: Path = SHIPPED_WEIGHTS) -> Model:
         network = assemble(LiteEncoder(), TimingPredictor())
     else:
         mimi = MimiEncoder(load_mimi(MIMI.download(), about["mimi_layers"]))
-        network = assemble(LiteEncoder(), TimingPredictor(), mimi)
-        network.voice.load_state_dict(load_own_model("lite", folder).network.voice.state_dict())
+        network = assemble(load_own_model("lite", folder).network.encoders["voice"], TimingPredictor(), mimi)
         provenance |= {"encoder": str(MIMI), "encoder_sha256": str(MIMI.pinned_sha256)}
     network.load_state_dict(network.state_dict() | tensors)
     return Model(

@@ -66,6 +66,11 @@ class Graph(msgspec.Struct, frozen=True, kw_only=True):
     state: tuple[State, ...]
 
     @property
+    def weights_file(self) -> str:
+        """Where a large graph keeps its weights. Loading them from there takes much less memory."""
+        return f"{self.file}.data"
+
+    @property
     def tensors(self) -> dict[str, Shape]:
         """Everything that the graph reads or returns, state included."""
         state = {state.name: state.shape for state in self.state}

@@ -28,7 +28,8 @@ class HubFile:
             ) from error
         if self.pinned_sha256 and sha256(path) != self.pinned_sha256:
             raise VapEdgeError(
-                f"{self} is not the file that this release was made for: delete {path.resolve()} and try again, "
+                f"{self} is not the file that this release was made for: delete {path.resolve()} and try "
+                "again, "
                 "or upgrade vap-edge"
             )
         return path

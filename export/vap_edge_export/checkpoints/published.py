@@ -84,7 +84,8 @@ def _is_ekstedt(checkpoint: Checkpoint, named_hz: float | None, separate_cpc: bo
         return False
     if separate_cpc:
         raise InputError(
-            f"{checkpoint.path} could be MaAI's 20 Hz model or Ekstedt's 50 Hz one: put 20hz or 50hz in its name"
+            f"{checkpoint.path} could be MaAI's 20 Hz model or Ekstedt's 50 Hz one: put 20hz or 50hz in "
+            "its name"
         )
     return True
 

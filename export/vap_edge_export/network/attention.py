@@ -58,13 +58,20 @@ class WindowedAttention(nn.Module):
         past_values, state = self.values(value, state)
         scores = torch.cat([query @ past_keys.transpose(2, 3), query @ key.transpose(2, 3)], -1) + bias
         on_past, on_new = scores.softmax(-1).split([self.keys.frames, size(key, 2)], -1)
-        heard = (on_past @ past_values + on_new @ value).transpose(1, 2)
-        return self.out(heard.reshape(size(heard, 0), size(heard, 1), -1)), state
+        heard = on_past @ past_values + on_new @ value
+        if size(key, 2) > 1:  # one frame needs no transposing, and each operator costs time
+            heard = heard.transpose(1, 2)
+        return self.out(heard.reshape(size(key, 0), size(key, 2), -1)), state
 
 
 def split_heads(x: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
     """[batch, frames, parts * width] -> `parts` tensors of [batch, heads, frames, width / heads]."""
-    x = x.reshape(size(x, 0), size(x, 1), parts * heads, -1).transpose(1, 2)
+    batch, frames = size(x, 0), size(x, 1)
+    x = (
+        x.reshape(batch, -1, 1, size(x, 2) // parts // heads)
+        if frames == 1
+        else x.reshape(batch, frames, parts * heads, -1).transpose(1, 2)
+    )
     return x.split(heads, 1) if parts > 1 else (x,)
 
 

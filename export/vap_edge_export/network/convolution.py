@@ -10,7 +10,7 @@ from vap_edge_export.network.state import History, State, size
 class Taps(nn.Module):
     """[batch, frames, width] -> [batch, frames / stride, kernel * width]: what each output frame sees.
 
-    The input is cut into blocks of `stride` frames, so `kernel` is a multiple of it. The last tap is the newest.
+    The input is cut into blocks of `stride` frames, so `kernel` is a multiple of it. The newest tap is last.
     """
 
     def __init__(self, kernel: int, stride: int = 1, dilation: int = 1, steady: bool = False) -> None:

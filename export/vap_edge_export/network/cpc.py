@@ -109,7 +109,7 @@ class CpcConvolutions(Encoder):
 
 
 class Lstm(nn.Module):
-    """Unrolled, so that a graph has no loop and its products can be quantized. Gates are ordered i, f, o, g."""
+    """Unrolled, so that a graph has no loop and its products can be quantized. Gates go i, f, o, g."""
 
     def __init__(self, width: int, skipped_frames: int) -> None:
         super().__init__()

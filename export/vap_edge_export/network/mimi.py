@@ -54,7 +54,7 @@ class Stage(nn.Module):
 
 
 class Rotation(Slot):
-    """The cosines and sines of rotary positions. Angles wrap, so they stay precise however long the stream."""
+    """The cosines and sines of rotary positions. Angles wrap, so they stay precise in a long stream."""
 
     speeds: Tensor
 

@@ -1,26 +1,13 @@
 """Stand-ins for `nn.Linear` that compute as a lower precision does, and export as its ONNX operators."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from onnx import TensorProto
 from torch import Tensor, nn
 
+from vap_edge_export.quantize.calibration import InputStatistics
 from vap_edge_export.quantize.rounding import round_weights
-
-
-@dataclass
-class InputStatistics:
-    """What calibration saw going into one layer."""
-
-    correlation: Tensor
-    peak: float = 0.0
-
-    def add(self, x: Tensor) -> None:
-        rows = x.flatten(0, -2)
-        self.correlation.addmm_(rows.T, rows)
-        self.peak = max(self.peak, rows.abs().max().item())
 
 
 class _DynamicProduct(torch.autograd.Function):
@@ -63,32 +50,46 @@ class _HalfProduct(torch.autograd.Function):
 
 
 class ReducedLinear(nn.Module):
+    """With a `centre`, that is taken from the input before the product, and its share is added to the bias.
+
+    Eight bits then go on what varies, and not on what is always there.
+    """
+
     def __init__(
-        self, product: type[torch.autograd.Function], bias: Tensor | None, **operands: Tensor
+        self,
+        product: type[torch.autograd.Function],
+        linear: nn.Linear,
+        centre: Tensor | None,
+        **operands: Tensor,
     ) -> None:
         super().__init__()
         self.product = product
-        self.bias = bias
+        self.centre = centre
+        self.bias = linear.bias if centre is None else linear(centre).detach()
         for name, operand in operands.items():
             self.register_buffer(name, operand.contiguous())
 
     def forward(self, x: Tensor) -> Tensor:
-        y = self.product.apply(x, *self.buffers())
+        y = self.product.apply(x if self.centre is None else x - self.centre, *self.buffers())
         return y if self.bias is None else y + self.bias
 
 
 def half(linear: nn.Linear) -> ReducedLinear:
-    return ReducedLinear(_HalfProduct, linear.bias, weight=linear.weight.detach().T.half())
+    return ReducedLinear(_HalfProduct, linear, None, weight=linear.weight.detach().T.half())
 
 
 def dynamic_int8(linear: nn.Linear, seen: InputStatistics) -> ReducedLinear:
-    """For the CPU. The input's range is found at each step, so louder audio than calibration's never clips."""
-    weight, scale = round_weights(linear.weight.detach(), seen.correlation, limit_pairs=True)
-    return ReducedLinear(_DynamicProduct, linear.bias, weight=weight.T, scale=scale)
+    """For the CPU. The input's range is found at each step, so loud audio never clips."""
+    # After a ReLU the range starts at zero whatever the audio, and centring would only widen it.
+    centre = seen.mean if seen.low.min() < 0 else None
+    weight, scale = round_weights(
+        linear.weight.detach(), seen.correlation(centre is not None), limit_pairs=True
+    )
+    return ReducedLinear(_DynamicProduct, linear, centre, weight=weight.T, scale=scale)
 
 
 def static_int8(linear: nn.Linear, seen: InputStatistics) -> ReducedLinear:
     """For TensorRT: explicit, symmetric Q/DQ, with the input's range fixed by calibration."""
-    weight, scale = round_weights(linear.weight.detach(), seen.correlation, limit_pairs=False)
-    step = torch.tensor(max(seen.peak, 1e-6) / 127)
-    return ReducedLinear(_StaticProduct, linear.bias, weight=weight.T, scale=scale, step=step)
+    weight, scale = round_weights(linear.weight.detach(), seen.correlation(centred=False), limit_pairs=False)
+    step = torch.maximum(seen.high, -seen.low).max().clamp_min(1e-6) / 127
+    return ReducedLinear(_StaticProduct, linear, None, weight=weight.T, scale=scale, step=step)

@@ -6,8 +6,9 @@ from torch import Tensor
 _DAMPING = 0.05  # calibration is short, so its correlations are only partly trusted
 _BLOCK = 128
 
-# Without VNNI, x86 adds each pair of neighbouring uint8 x int8 products in 16 bits, and saturates. No input can
-# overflow a pair of weights whose sum is within this, which costs half a bit rather than the usual whole one.
+# Without VNNI, x86 adds each pair of neighbouring uint8 x int8 products in 16 bits, and saturates. No input
+# can overflow a pair of weights whose sum is within this, which costs half a bit rather than the usual whole
+# one.
 PAIR_LIMIT = 128
 
 

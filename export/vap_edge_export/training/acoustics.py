@@ -35,7 +35,7 @@ def _decaying(rng: np.random.Generator, decay_s: float) -> Track:
 
 
 def _varied(rng: np.random.Generator, sound: Track, samples: int) -> Track:
-    """Looped, at another pitch and sometimes backwards: we have few sounds, and they must not be learnt by heart."""
+    """Looped, at another pitch and sometimes backwards, so that our few sounds are not learnt by heart."""
     speed = 2 ** rng.uniform(-1, 1) if rng.random() < 0.6 else 1
     piece = _looped(rng, sound[:: 1 if rng.random() < 0.8 else -1], int(samples * speed) + 1)
     return piece[(np.arange(samples) * speed).astype(np.intp)]
@@ -56,7 +56,7 @@ def _rustle(rng: np.random.Generator, samples: int) -> Track:
 
 def _hum(rng: np.random.Generator, samples: int) -> Track:
     """Mains, a motor or a beep."""
-    hz = rng.choice([50, 60, rng.integers(70, 400), rng.integers(400, 2000)])
+    hz = rng.choice([50, 60, *rng.integers([70, 400], [400, 2000])])
     harmonics = np.arange(1, min(8, SAMPLE_RATE // 2 // hz))
     spectrum = np.zeros(SAMPLE_RATE // 2 + 1)
     spectrum[hz * harmonics] = rng.random(len(harmonics)) / harmonics
@@ -74,10 +74,11 @@ def _background(rng: np.random.Generator, corpus: Corpus, samples: int) -> Track
     if kind < 0.8:
         return _hum(rng, samples)
     talkers = corpus.sources["read"].recordings
-    return sum(_looped(rng, pick(rng, talkers).samples, samples) for _ in range(rng.integers(5, 13)))
+    babble = [_looped(rng, pick(rng, talkers).samples, samples) for _ in range(rng.integers(5, 13))]
+    return np.sum(babble, axis=0)
 
 
-def _sudden(rng: np.random.Generator, corpus: Corpus) -> Track:
+def _sudden(rng: np.random.Generator, corpus: Corpus) -> NDArray[np.floating]:
     samples = int(SAMPLE_RATE * rng.uniform(0.1, 2.5))
     kind = rng.random()
     if kind < 0.4:

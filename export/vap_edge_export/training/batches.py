@@ -1,4 +1,4 @@
-"""Batches made in worker processes. Batch i depends only on the seed and i, so a resumed run sees the same."""
+"""Batches made in worker processes. Each depends only on the seed and its index, so runs can resume."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -54,16 +54,17 @@ def _timing(rng: np.random.Generator, activity: Activity) -> Example:
     heard = activity.copy()
     if rng.random() < 0.4:  # an agent that reports itself as speaking through its own pauses
         heard[:, 1] = bridge(heard[:, 1], 25)
-    # In each of the user's pauses, until someone speaks: 1 if it ends the turn, 0 if not. Elsewhere -1.
-    ends_turn = np.full(len(activity), -1, np.float32)
+    # In each of the user's pauses, until someone speaks: whether it ends the turn, and how many hops it has
+    # lasted. Elsewhere that count is -1.
+    ends_turn, paused = np.zeros(len(activity), np.float32), np.full(len(activity), -1)
     for pause in find_pauses(activity):
         if pause.end_s < np.inf:
-            ends_turn[round(pause.start_s * LABEL_RATE_HZ) : round(pause.end_s * LABEL_RATE_HZ)] = (
-                pause.ends_turn
-            )
-    ends_turn[bridge(activity[:, 1], 25)] = -1
+            start, end = round(pause.start_s * LABEL_RATE_HZ), round(pause.end_s * LABEL_RATE_HZ)
+            ends_turn[start:end], paused[start:end] = pause.ends_turn, np.arange(end - start) // _PER_HOP
+            paused[start:end][np.cumsum(activity[start:end, 1]) > 0] = -1
     return {
         "ends_turn": ends_turn[_AT_HOP_ENDS],
+        "paused_hops": paused[_AT_HOP_ENDS],
         "activity": heard[_AT_HOP_ENDS].astype(np.float32),
         "state": objective.labels(activity)[_AT_HOP_ENDS],
     }

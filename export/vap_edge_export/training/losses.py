@@ -22,6 +22,7 @@ from vap_edge_export.training.acoustics import record
 from vap_edge_export.training.probe import pooled_depths
 
 _LABELS = 0.3  # beside the teacher's cue
+_NEXT_STATES = [np.flatnonzero(subset).tolist() for subset in SILENCE_SUBSET.T]
 _VIEWS = 4  # the teacher is slow, so each scene that it hears is recorded in several rooms
 
 
@@ -33,6 +34,10 @@ def from_start(layer: Callable[..., tuple[Tensor, State]], x: Tensor, silence: T
 
 def hear(layer: Callable[..., tuple[Tensor, State]], audio: Tensor) -> Tensor:
     return from_start(layer, audio, audio.new_zeros(1, lite.HOP_SAMPLES))
+
+
+def _errors(logits: Tensor, target: Tensor) -> Tensor:
+    return binary_cross_entropy_with_logits(logits, target, reduction="none")
 
 
 def _weighted(errors: Tensor, weights: Tensor) -> Tensor:
@@ -57,9 +62,7 @@ class EncoderStudent(nn.Module):
         voice, cue = self.encoder.head(hidden).unbind(-1)
         loss = 2 * binary_cross_entropy_with_logits(voice, targets["voice"])
         soft_labels = 0.1 + 0.8 * targets["cue"]
-        labelled = _weighted(
-            binary_cross_entropy_with_logits(cue, soft_labels, reduction="none"), targets["cue_weight"]
-        )
+        labelled = _weighted(_errors(cue, soft_labels), targets["cue_weight"])
         if teacher is None:
             return loss + labelled
 
@@ -90,17 +93,52 @@ def project(predictor: TimingPredictor, user: Tensor, agent_speaking: Tensor) ->
     return from_start(predictor.project, x, torch.zeros_like(x[:1, :1]))
 
 
-def predictor_loss(predictor: TimingPredictor, batch: Tensors) -> Tensor:
-    voice, cue = batch["user"].unbind(-1)
-    # Voices and microphones shift the cue. Where there was no audio it is zero, and stays so.
-    cue = cue + (cue != 0) * 0.4 * torch.randn_like(cue[:, :1])
-    agent = batch["activity"][..., 1]
-    # From audio, the agent's activity is soft and late; from messages it is neither.
-    lag = torch.rand_like(agent[:, :1]).mul(2).sub(1).clamp_min(0)
-    agent = torch.lerp(agent, nn.functional.pad(agent, (1, 0))[:, :-1], lag)
-    logits = project(predictor, torch.stack([voice, cue], -1), agent)
-    loss = cross_entropy(logits[:, : batch["state"].shape[1]].flatten(0, 1), batch["state"].flatten())
-    # Decisions rest on `p_next` in pauses, a ratio between 8 of the 256 states, so it is also taught directly.
-    user_next, agent_next = (logits[..., np.flatnonzero(subset)].logsumexp(-1) for subset in SILENCE_SUBSET.T)
-    errors = binary_cross_entropy_with_logits(agent_next - user_next, batch["ends_turn"], reduction="none")
-    return loss + _weighted(errors, batch["ends_turn"] >= 0)
+class PauseModel(nn.Module):
+    """The log odds that a pause ends the turn: the cue, plus a term that rises as the silence goes on."""
+
+    _HOPS = 64
+    _SURE_HOPS = 6  # later in a pause the cue has nothing to add
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trust = nn.Parameter(torch.tensor(0.5))
+        self.prior = nn.Parameter(torch.tensor(0.0))
+        self.rises = nn.Parameter(torch.full((self._HOPS,), -2.3))
+
+    def forward(self, cue: Tensor, paused_hops: Tensor) -> Tensor:
+        hops = torch.arange(cue.shape[1], device=cue.device) - (paused_hops - self._SURE_HOPS).clamp_min(0)
+        waited = self.rises.exp().cumsum(0)[paused_hops.clamp(0, self._HOPS - 1)]
+        return self.prior + self.trust * cue.gather(1, hops.clamp_min(0)) + waited
+
+
+class PredictorStudent(nn.Module):
+    """Learns the 256 states, and above all `p_next` in the user's pauses, on which decisions rest.
+
+    Where there is audio, `p_next` is taught by a `PauseModel` that is fitted alongside. From the labels
+    themselves, the predictor picks up the bank's quirks and the habits of telephone chat, and does worse on
+    real pauses than the bare cue.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.predictor = TimingPredictor()
+        self.pauses = PauseModel()
+
+    def loss(self, batch: Tensors) -> Tensor:
+        voice, cue = batch["user"].unbind(-1)
+        heard = cue != 0
+        cue = cue + heard * 0.4 * torch.randn_like(cue[:, :1])  # voices and microphones shift it
+        agent = batch["activity"][..., 1]
+        # From audio, the agent's activity is soft and late; from messages it is neither.
+        lag = torch.rand_like(agent[:, :1]).mul(2).sub(1).clamp_min(0)
+        agent = torch.lerp(agent, nn.functional.pad(agent, (1, 0))[:, :-1], lag)
+        logits = project(self.predictor, torch.stack([voice, cue], -1), agent)
+        loss = cross_entropy(logits[:, : batch["state"].shape[1]].flatten(0, 1), batch["state"].flatten())
+
+        paused, odds = batch["paused_hops"] >= 0, self.pauses(cue, batch["paused_hops"])
+        loss = loss + _weighted(_errors(odds, batch["ends_turn"]), paused & heard)
+        user_next, agent_next = (logits[..., states].logsumexp(-1) for states in _NEXT_STATES)
+        target = torch.where(heard, odds.detach().sigmoid(), batch["ends_turn"])
+        # The start of a pause matters most: that is where time is to be won.
+        weights = paused * (1 + 3 * heard * (batch["paused_hops"] < 10))
+        return loss + 4 * _weighted(_errors(agent_next - user_next, target), weights)

@@ -80,6 +80,6 @@ def fit_head(
     ends, holds = scores[selection.ends_turn], scores[~selection.ends_turn]
     weights = weights.clone()
     weights[-1] -= (ends.mean() + holds.mean()) / 2
-    weights *= (ends.mean() - holds.mean()).abs() / ((ends.var() + holds.var()) / 2)
+    weights *= (ends.mean() - holds.mean()).abs() / ((ends.var() + holds.var()) / 2 + 1e-9)
     both = torch.stack([voice.solve(_VOICE_PENALTY)[depth], weights])
     return depth, {"linear.weight": both[:, :-1].contiguous(), "linear.bias": both[:, -1].contiguous()}

@@ -1,4 +1,4 @@
-"""The stages of training, in order. Each leaves its result in the run's folder, and is skipped if that is there."""
+"""The stages of training. Each leaves its result in the run's folder, and is skipped if that is there."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,14 +19,14 @@ from vap_edge_export.training.acoustics import record
 from vap_edge_export.training.batches import Batches, Draw, draw_dialogue, draw_speech, draw_timing
 from vap_edge_export.training.corpus import Corpus, load_corpus
 from vap_edge_export.training.loop import fit, save_whole
-from vap_edge_export.training.losses import EncoderStudent, hear, predictor_loss
+from vap_edge_export.training.losses import EncoderStudent, PredictorStudent, hear
 from vap_edge_export.training.probe import fit_head, pooled_depths
 from vap_edge_export.training.selection import SelectionSet
 
 VOICED_LINES = 6000
-_PROBE_STEPS = 400
-_ENCODER_STEPS = 6000
-_DIALOGUE_STEPS = 400
+_PROBE_STEPS = 320
+_ENCODER_STEPS = 4800
+_DIALOGUE_STEPS = 320
 _PREDICTOR_STEPS = 3000
 _BATCH = 32
 
@@ -86,7 +86,10 @@ class Recipe:
         pool = []
         for batch in self._pass("dialogues", draw_dialogue, 2, _DIALOGUE_STEPS):
             user = listen(record(batch["speech"], batch["noise"], batch["room"]))
-            pool.append({"user": user} | {name: batch[name] for name in ("activity", "state", "ends_turn")})
+            pool.append(
+                {"user": user}
+                | {name: batch[name] for name in ("activity", "state", "ends_turn", "paused_hops")}
+            )
         for batch in self._pass("timing", draw_timing, 3, _DIALOGUE_STEPS // 2):
             voice = (2 * batch["activity"][..., 0] - 1) * CERTAIN_LOGIT
             pool.append(batch | {"user": torch.stack([voice, torch.zeros_like(voice)], -1)})
@@ -105,7 +108,7 @@ class Recipe:
                 yield {name: tensor[rows] for name, tensor in pool.items()}
 
         torch.manual_seed(self.seed)
-        predictor = TimingPredictor().to(self.device)
+        student = PredictorStudent().to(self.device)
         path = self.run / f"{'mimi' if mimi else 'lite'}-predictor.pt"
-        fit(predictor, partial(predictor_loss, predictor), batches, self._scaled(_PREDICTOR_STEPS), path)
-        return predictor
+        fit(student, student.loss, batches, self._scaled(_PREDICTOR_STEPS), path)
+        return student.predictor

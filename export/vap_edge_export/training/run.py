@@ -7,8 +7,10 @@ from pathlib import Path
 from vap_edge.errors import InputError
 from vap_edge_export.checkpoints.mimi import MIMI
 from vap_edge_export.exporter import export
+from vap_edge_export.network.model import VapNetwork
 from vap_edge_export.own_models import assemble, load_own_model, save_weights
 from vap_edge_export.training.recipe import Recipe
+from vap_edge_export.training.thresholds import calibrate_thresholds
 
 
 def _claim(recipe: Recipe, with_mimi: bool) -> None:
@@ -31,10 +33,16 @@ def train(recipe: Recipe, output: Path, with_mimi: bool) -> Iterator[Path]:
             f"{recipe.data} has no speech/pauses.csv: docs/training.md lists what training needs"
         )
     _claim(recipe, with_mimi)
+
+    def write(name: str, network: VapNetwork, thresholds: dict[str, float]) -> None:
+        save_weights(network, thresholds, output / "weights")
+        export(load_own_model(name, output / "weights"), output / name)
+
     teacher = recipe.mimi_encoder(MIMI.download()) if with_mimi else None
     voice = recipe.lite_encoder(teacher)
     for name, mimi in list({"lite": None, "mimi": teacher}.items())[: 1 + with_mimi]:
         network = assemble(voice, recipe.predictor(voice, mimi), mimi)
-        save_weights(network, {}, output / "weights")
-        export(load_own_model(name, output / "weights"), output / name)
+        # Thresholds are found by running the bundle, and then go into it.
+        write(name, network, {})
+        write(name, network, calibrate_thresholds(output / name, recipe.data / "speech/pauses.csv"))
         yield output / name

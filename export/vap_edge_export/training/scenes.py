@@ -77,7 +77,7 @@ class Scene:
         Ends and holds are cut off alike, so the silence after them says nothing of the label.
         """
         start = stretch.pause_frame - (pause - first) * speed
-        self.lay(stretch.recording, start, first, pause + rng.integers(1, 5), speed, draw_gain(rng))
+        self.lay(stretch.recording, start, first, pause + int(rng.integers(1, 5)), speed, draw_gain(rng))
 
 
 def draw_speed(rng: np.random.Generator) -> float:
@@ -93,7 +93,7 @@ def _lay_pause(rng: np.random.Generator, scene: Scene, source: Source, first: in
     ends_turn, speed = rng.random() < 0.5, draw_speed(rng)
     stretch = pick_stretch(rng, source, ends_turn)
     pause = first + int(min(stretch.pause_frame / speed, rng.uniform(75, 200)))
-    following = pause + rng.integers(18, 60)
+    following = pause + int(rng.integers(18, 60))
     scene.lay_stretch(rng, stretch, first, pause, speed)
     scene.cue_weight[first:pause] = _MID_SPEECH_WEIGHT * scene.voice[first:pause]
     taught = np.arange(len(_CUE_WEIGHTS)) + pause - _CUE_LEAD_FRAMES
@@ -114,17 +114,17 @@ def _lay_excerpt(rng: np.random.Generator, scene: Scene, source: Source, first: 
 
 def speech_scene(rng: np.random.Generator, sources: Sequence[Source], frames: int) -> Scene:
     scene = Scene(frames)
-    position = rng.integers(40)
+    position = int(rng.integers(40))
     if rng.random() < 0.16:  # nobody, or a meeting of people who overlap
         for _ in range(rng.choice([0, 3])):
-            _lay_excerpt(rng, scene, pick_source(rng, sources), rng.integers(frames))
+            _lay_excerpt(rng, scene, pick_source(rng, sources), int(rng.integers(frames)))
         return scene
     while position < frames:
         source = pick_source(rng, sources)
         if source.labelled and rng.random() < 0.75:
             position = _lay_pause(rng, scene, source, position)
         else:
-            position = _lay_excerpt(rng, scene, source, position) + rng.integers(40)
+            position = _lay_excerpt(rng, scene, source, position) + int(rng.integers(40))
         if rng.random() < 0.12:
-            position += rng.integers(300)
+            position += int(rng.integers(300))
     return scene

@@ -1,6 +1,7 @@
 """Lines for text-to-speech: what people really said before they paused, and whether they had finished."""
 
 import bisect
+import itertools
 import random
 import re
 from collections import Counter
@@ -37,7 +38,7 @@ def _call_lines(call: Speakers) -> Iterator[Line]:
     for words, heard in (call.values(), list(call.values())[::-1]):
         heard_starts = [word.start_s for word in heard]
         first = 0
-        for index, (word, following) in enumerate(zip(words, words[1:], strict=False)):
+        for index, (word, following) in enumerate(itertools.pairwise(words)):
             if following.start_s - word.end_s < _PAUSE_S:
                 continue
             text = _spoken(words[first : index + 1][-_MAX_WORDS:])

@@ -46,7 +46,7 @@ class Stretch(NamedTuple):
 
 @dataclass
 class Source:
-    """One corpus. Ends and holds are drawn equally often from each, so the corpus says nothing of the label."""
+    """One corpus. Its ends and holds are drawn equally often, so the corpus says nothing of the label."""
 
     share: float
     recordings: list[Recording] = field(default_factory=list)
