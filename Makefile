@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 
 TEST_PACKAGES := libasound2-plugins pulseaudio pulseaudio-utils espeak-ng systemd
 
-.PHONY: demo test lint types soak bench evaluate evaluate-echo boot-test install test-packages alsa-packages
+.PHONY: demo test lint types soak bench peers evaluate evaluate-echo boot-test install test-packages alsa-packages
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.base  ## Play a synthetic dialogue through the service, and print what a client receives
@@ -32,8 +32,12 @@ soak: $(VENV)/.dev test-packages  ## Ten hours of audio, 50 clients, and 100 rou
 	$(BIN)/vap-bench clients
 	$(BIN)/python -m tests.support.fault_rounds 100
 
-evaluate: evaluate-echo  ## Accuracy on the corpora in DATA=FOLDER
+peers: $(VENV)/.dev  ## Speed beside MaAI, which is installed in .venv-peers/
+	tools/compare-speed
+
+evaluate: $(VENV)/.dev evaluate-echo  ## Accuracy on the corpora in DATA=FOLDER
 	tools/evaluate $(DATA)
+	$(BIN)/vap-bench spedo $(DATA)
 
 evaluate-echo: $(VENV)/.base  ## An hour of echo through the rooms in DATA=FOLDER
 	$(if $(DATA),,$(error Give the corpora's folder: make $(MAKECMDGOALS) DATA=FOLDER))

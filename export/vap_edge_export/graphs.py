@@ -60,7 +60,7 @@ class GraphWriter:
 
     For the CPU, each encoder is a graph that runs on every short block, and attention windows are rings
     that the runtime fills. For TensorRT, one graph does a whole hop and moves its own windows, so nothing is
-    left for the host to do. The network is left fit for those block sizes only.
+    left for the host to do.
     """
 
     network: VapNetwork
@@ -85,12 +85,15 @@ class GraphWriter:
             return {name: features}, state
 
         block = self.network.spec.block_samples
-        encoder.specialise(block)
+        encoder.specialise()
         # One block more than its memory, after which both its state and its output have stopped changing.
         settle = math.ceil(encoder.memory_samples / block) + 1 if encoder.memory_samples else None
         graph = self._trace(f"{name}.onnx", step, {"audio": torch.zeros(1, block)})
+        pair = None
+        if encoder.paired and len(encoder.channels) == 2:
+            pair = self._trace(f"{name}-pair.onnx", step, {"audio": torch.zeros(2, block)})
         return bundle.Encoder(
-            **msgspec.structs.asdict(graph), channels=encoder.channels, settle_blocks=settle
+            **msgspec.structs.asdict(graph), channels=encoder.channels, settle_blocks=settle, pair=pair
         )
 
     @torch.no_grad()
@@ -107,7 +110,8 @@ class GraphWriter:
             )
             for slot, value in start.tensors.items()
         )
-        self.initial |= {names[slot]: value for slot, value in start.tensors.items()}
+        # A pair starts as each of its channels does, which has been recorded already.
+        self.initial = {names[slot]: value for slot, value in start.tensors.items()} | self.initial
         traced = io.BytesIO()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that shapes become constants, which is the aim

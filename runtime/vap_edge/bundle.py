@@ -85,6 +85,8 @@ class Encoder(Graph, frozen=True, kw_only=True):
     channels: tuple[Literal[0, 1], ...]
     settle_blocks: Positive | None
     """After this many blocks of exact zeros, more of them change neither its output nor its state."""
+    pair: Graph | None = None
+    """The same for both channels at once, each with a row of the state: quicker while neither is silent."""
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -115,9 +117,15 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
             if math.prod(predictor.outputs.get(name, (0,))) != size:
                 raise ValueError(f"a {self.head} head gives {size} values of '{name}'")
         for encoder in self.encoders:
-            rows = [predictor.inputs.get(name, ())[:1] for name in encoder.outputs]
-            if rows != [(len(encoder.channels),)]:
-                raise ValueError(f"the channels of {encoder.file} do not fit the predictor")
+            blocks = self.hop_samples // self.block_samples
+            given = {
+                name: (len(encoder.channels), blocks * shape[-2], shape[-1])
+                for name, shape in encoder.outputs.items()
+                if len(shape) == 3
+            }
+            fits = len(given) == 1 and given.items() <= predictor.inputs.items()
+            if not fits or encoder.inputs != {"audio": (1, self.block_samples)}:
+                raise ValueError(f"its channels, block and hop do not fit {encoder.file}")
 
     @property
     def hop_s(self) -> float:

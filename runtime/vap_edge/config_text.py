@@ -18,7 +18,7 @@ def _changed(table: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_toml(config: Config) -> str:
-    """Only what differs from the defaults. A model's folder is made absolute, so the file can be kept anywhere."""
+    """Only what differs from the defaults. A model's folder is made absolute, so the file can move."""
     table = _changed(msgspec.to_builtins(config), msgspec.to_builtins(Config()))
     if "model" in table and Path(config.model).is_dir():
         table["model"] = str(Path(config.model).resolve())

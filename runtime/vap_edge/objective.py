@@ -27,7 +27,7 @@ def labels(activity: NDArray[np.bool_]) -> NDArray[np.int64]:
     states = np.zeros(frames, np.int64)
     start = 0
     for values, width in zip(_BIT_VALUES.T, BIN_FRAMES, strict=True):
-        inside = spoken[start + width :][:frames] - spoken[start:][:frames]
+        inside: NDArray[np.int64] = spoken[start + width :][:frames] - spoken[start:][:frames]
         states += (2 * inside >= width) @ values
         start += width
     return states
@@ -43,7 +43,7 @@ NOW = _X[..., :2].sum(-1)
 FUTURE = _X[..., 2:].sum(-1)
 """How many of X's last two bins are active."""
 
-SILENCE_SUBSET = _x_takes_over & ~_Y.any(-1)
+SILENCE_SUBSET: NDArray[np.bool_] = _x_takes_over & ~_Y.any(-1)
 """X speaks next, out of a mutual silence: 4 states."""
 
 ACTIVE_SUBSET = _x_takes_over & ~_Y[..., 2:].any(-1) & (_Y[..., 0] >= _Y[..., 1])

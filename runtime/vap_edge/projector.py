@@ -57,7 +57,8 @@ def _read_stereo(outputs: Buffers) -> Projection:
     user, agent = outputs["vad"].ravel().tolist()
     mass = _expectations(outputs, _STEREO_READINGS)
     silence, active = mass[4:6], mass[6:8]
-    # Someone can only take over from a speaker who is active, so each side's subset follows the other's voice.
+    # Someone can only take over from a speaker who is active, so each side's subset follows the other's
+    # voice.
     user_next = active[0] if agent >= 0.5 else silence[0]
     agent_next = active[1] if user >= 0.5 else silence[1]
     return Projection(

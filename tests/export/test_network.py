@@ -6,7 +6,7 @@ from tests.support.checkpoints import load_case, parity_audio
 from vap_edge.backends import open_backend
 from vap_edge.bundle import load_bundle
 from vap_edge.drift import run_backend
-from vap_edge_export.network.convolution import CausalConv, FastTwoTap, conv_matrix
+from vap_edge_export.network.convolution import CausalConv, KaratsubaConv, TwoTapConv, conv_matrix
 from vap_edge_export.network.mimi import Upsample
 from vap_edge_export.network.state import State
 from vap_edge_export.own_models import load_own_model
@@ -48,10 +48,12 @@ def test_a_causal_convolution_is_torchs(kernel, stride, dilation):
     torch.testing.assert_close(ours(x, State())[0], theirs(padded).mT)
 
 
-def test_the_fast_convolution_is_exact():
+def test_the_fast_convolutions_are_torchs():
     torch.manual_seed(0)
-    conv, x = CausalConv(16, 16, 8, 4), torch.randn(1, 48, 16)
-    torch.testing.assert_close(FastTwoTap(conv, 12)(x, State())[0], conv(x, State())[0])
+    ours, theirs, x = TwoTapConv(16, 4, steady=False), torch.nn.Conv1d(16, 16, 8, 4), torch.randn(2, 48, 16)
+    ours.load_state_dict(TwoTapConv.tensors(theirs.weight, theirs.bias))
+    for conv in (ours, KaratsubaConv(ours)):
+        torch.testing.assert_close(conv(x, State())[0], theirs(torch.nn.functional.pad(x.mT, (4, 0))).mT)
 
 
 @pytest.mark.parametrize("hz", [200, 3000, 6000])

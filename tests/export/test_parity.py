@@ -29,7 +29,9 @@ def test_logits_agree_on_every_frame(imported, case):
 @pytest.mark.parametrize("case", CASES)
 def test_probabilities_agree_and_drive_events(imported, case):
     expected, audio = expected_and_audio(case)
-    with Pipeline(imported(case), channels=2) as pipeline:
+    # Seeded weights give a `vad` that wanders around 0.5 or a little under.
+    config = {"decisions": {"vad_on_threshold": 0.4}}
+    with Pipeline(imported(case), channels=2, config=config) as pipeline:
         messages = pipeline.push(audio.T)
     frames = [message for message in messages if message.type == "frame"]
     if "_bc_" in case:

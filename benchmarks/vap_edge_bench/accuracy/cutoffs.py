@@ -16,9 +16,9 @@ from vap_edge_bench.accuracy.pauses import APPENDED_S, MIN_PAUSE_S
 from vap_edge_bench.accuracy.statistics import Indices
 from vap_edge_bench.accuracy.traces import Trace
 
-_MIN_SILENCES_S = (0.08, 0.16, 0.24, 0.32, 0.4, 0.6, 0.8)
-TIMEOUTS_S = tuple(np.round(np.r_[0.08:1:0.04, 1:2.81:0.12], 2).tolist())
-_THRESHOLDS = np.round(np.r_[0.02:0.99:0.02, 0.99, 0.995], 3)
+MIN_SILENCES_S = (0.08, 0.16, 0.24, 0.32, 0.4, 0.6, 0.8)
+TIMEOUTS_S = tuple(ms / 1000 for ms in (*range(80, 1000, 40), *range(1000, 2801, 120)))
+_THRESHOLDS = (*(percent / 100 for percent in range(2, 100, 2)), 0.99, 0.995)
 
 
 class Policy(NamedTuple):
@@ -44,7 +44,7 @@ class PauseTrace(NamedTuple):
 
 
 def trace_pauses(case: Case, trace: Trace, settings: DecisionSettings) -> Iterator[PauseTrace]:
-    voice = Decider(settings, trace.hop_s)._user
+    voice = Decider(settings, trace.hop_s).user
     silence_s, heard = np.zeros(len(trace.vad)), False
     for hop, vad in enumerate(trace.vad.tolist()):
         heard |= voice.update(vad) == "start"
@@ -80,13 +80,18 @@ class Sweep:
 
     @classmethod
     def of(
-        cls, pauses: Sequence[PauseTrace], with_model: bool, timeouts_s: Sequence[float] = TIMEOUTS_S
+        cls,
+        pauses: Sequence[PauseTrace],
+        min_silences_s: Sequence[float] = MIN_SILENCES_S,
+        timeouts_s: Sequence[float] = TIMEOUTS_S,
     ) -> "Sweep":
+        """With no `min_silences_s`, the policies are plain timeouts."""
+
         def when(pause: PauseTrace, due: NDArray[np.bool_]) -> NDArray[np.float64]:
             """[..., hops] -> [...]"""
             return np.where(due, pause.elapsed_s, APPENDED_S).min(axis=-1, initial=APPENDED_S)
 
-        cues = list(itertools.product(_MIN_SILENCES_S, _THRESHOLDS.tolist())) if with_model else []
+        cues = list(itertools.product(min_silences_s, _THRESHOLDS))
         silences, thresholds = np.array([*cues, (APPENDED_S, 1.0)]).T[..., None]
         by_model = [when(p, (p.silence_s >= silences - 1e-6) & (p.shift >= thresholds)) for p in pauses]
         by_timeout = [when(p, p.silence_s >= np.array(timeouts_s)[:, None] - 1e-6) for p in pauses]

@@ -38,7 +38,7 @@ class Event(NamedTuple):
 
 def _silences(activity: Activity) -> Iterator[tuple[int, int, int, int]]:
     """Mutual silences with one speaker just before and one just after: start, end and those two."""
-    for start, end in runs(~activity.any(axis=1)):
+    for start, end in runs(activity.sum(axis=1) == 0):
         if start and end < len(activity) and activity[start - 1].sum() == activity[end].sum() == 1:
             yield start, end, int(activity[start - 1, 1]), int(activity[end, 1])
 

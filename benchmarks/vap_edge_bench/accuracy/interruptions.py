@@ -23,7 +23,7 @@ class Overlap(NamedTuple):
 
 
 def score_overlaps(activity: NDArray[np.bool_], trace: Trace) -> Iterator[Overlap]:
-    """A backchannel lasts up to a second; an interruption is longer, and outlasts the agent. The rest are unclear."""
+    """A backchannel lasts up to a second; an interruption is longer and outlasts the agent."""
     user, agent = (bridge(track, _SECOND // 2) for track in activity.T)
     for start, end in runs(user):
         inside = start >= _SECOND // 2 and agent[start - _SECOND // 2 : start + _SECOND // 5].all()

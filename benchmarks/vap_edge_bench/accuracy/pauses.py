@@ -59,7 +59,8 @@ def read_pause_table(path: Path, split: str | None = None) -> dict[Path, list[Pa
                     table.setdefault(path.parent / row["file"].strip(), []).append(pause)
             except (AttributeError, KeyError, TypeError, ValueError) as error:
                 raise InputError(
-                    f"{path}:{rows.line_num}: expected the comma-separated columns file,split,start_s,end_s,label "
+                    f"{path}:{rows.line_num}: expected the comma-separated columns "
+                    "file,split,start_s,end_s,label "
                     "with times in seconds and a label of hold or end"
                 ) from error
     if not table:

@@ -117,7 +117,7 @@ class Tally:
         if not 0 < ends_turn.sum() < len(ends_turn):
             return None
         swept, pauses = self.swept_pauses()
-        model, timeout = Sweep.of(pauses, with_model=True), Sweep.of(pauses, with_model=False)
+        model, timeout = Sweep.of(pauses), Sweep.of(pauses, min_silences_s=())
         curve = [
             CurvePoint(budget, _wait(model, budget, swept), _wait(timeout, budget, swept))
             for budget in BUDGETS

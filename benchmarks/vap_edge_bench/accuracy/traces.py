@@ -99,7 +99,7 @@ class Tracer:
 
     def _from_labels(self, activity: NDArray[np.bool_]) -> Trace:
         """The predictor and the decisions, with the labels in place of the encoders."""
-        from vap_edge.backends.onnx_runtime import BoundGraph, open_session, zeroed
+        from vap_edge.backends.onnx_graph import BoundGraph, StreamState, open_session, zeroed
 
         manifest = self._bundle.manifest
         graph = manifest.predictor
@@ -109,7 +109,11 @@ class Tracer:
             )
         inputs, outputs = zeroed(graph.inputs), zeroed(graph.outputs)
         predictor = BoundGraph(
-            open_session(self._bundle, graph), graph, inputs, outputs, self._bundle.initial_state()
+            open_session(self._bundle, graph),
+            graph,
+            inputs,
+            outputs,
+            StreamState(graph, self._bundle.initial_state()),
         )
         voices = [inputs[name][:, 0, 0] for encoder in manifest.encoders for name in encoder.outputs]
         decider = Decider(self.settings, manifest.hop_s)

@@ -10,7 +10,7 @@ import torch
 from vap_edge.bundle import Head
 from vap_edge.errors import InputError
 from vap_edge_export.checkpoints.tensors import Checkpoint
-from vap_edge_export.network.convolution import conv_matrix
+from vap_edge_export.network.convolution import TwoTapConv, conv_matrix
 from vap_edge_export.network.cpc import CONVOLUTIONS, FRAME_SAMPLES, CpcConvolutions, FirstLayer
 from vap_edge_export.network.model import SAMPLE_RATE, Spec, Tensors, VapNetwork
 from vap_edge_export.network.transformer import HEAD_SIZES, TransformerPredictor, TransformerShape
@@ -144,7 +144,7 @@ def _convolutions(cpc: Checkpoint, width: int) -> Tensors:
             cpc.take(f"gEncoder.batchNorm{index}.{n}", 1, width, 1).flatten() for n in ("weight", "bias")
         )
         if index:
-            layer = {"conv.linear.weight": conv_matrix(weight), "conv.linear.bias": bias}
+            layer = _named("conv", TwoTapConv.tensors(weight, bias))
             layer |= {"norm.weight": gain * math.sqrt((width - 1) / width), "norm.bias": shift}
         else:
             layer = FirstLayer.factorise(weight, bias, gain) | {"shift": shift}
@@ -212,8 +212,8 @@ def _predictor(checkpoint: Checkpoint, cpc: Checkpoint, shape: TransformerShape)
 
 
 def _block_samples(stride: int) -> int:
-    """Short blocks leave little to do at the hop's end; long ones make better use of each weight loaded."""
-    return FRAME_SAMPLES * max(frames for frames in range(1, 6) if stride % frames == 0)
+    """20 ms leaves little to do at the hop's end. 10 ms loads the weights too often, so it comes last."""
+    return FRAME_SAMPLES * next((frames for frames in (2, 3, 5) if stride % frames == 0), 1)
 
 
 def import_checkpoint(path: Path, cpc_path: Path | None = None, context_s: float | None = None) -> VapNetwork:

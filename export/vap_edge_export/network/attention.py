@@ -58,9 +58,10 @@ class WindowedAttention(nn.Module):
         past_values, state = self.values(value, state)
         scores = torch.cat([query @ past_keys.transpose(2, 3), query @ key.transpose(2, 3)], -1) + bias
         on_past, on_new = scores.softmax(-1).split([self.keys.frames, size(key, 2)], -1)
-        heard = on_past @ past_values + on_new @ value
-        if size(key, 2) > 1:  # one frame needs no transposing, and each operator costs time
-            heard = heard.transpose(1, 2)
+        if size(key, 2) == 1:  # the same with fewer and cheaper operators
+            heard = on_past @ past_values + on_new * value
+        else:
+            heard = (on_past @ past_values + on_new @ value).transpose(1, 2)
         return self.out(heard.reshape(size(key, 0), size(key, 2), -1)), state
 
 

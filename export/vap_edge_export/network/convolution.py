@@ -1,6 +1,5 @@
 """Causal convolutions, written as matrix products."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -19,12 +18,9 @@ class Taps(nn.Module):
         self.offsets = range(0, kernel // stride * dilation, dilation)
         self.history = History(self.offsets[-1], steady)
 
-    def blocks(self, x: Tensor, state: State) -> tuple[Tensor, State]:
-        return self.history(x.reshape(size(x, 0), -1, self.stride * size(x, 2)), state)
-
     def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
         frames = size(x, 1) // self.stride
-        blocks, state = self.blocks(x, state)
+        blocks, state = self.history(x.reshape(size(x, 0), -1, self.stride * size(x, 2)), state)
         if len(self.offsets) == 1:
             return blocks, state
         return torch.cat([blocks[:, offset : offset + frames] for offset in self.offsets], -1), state
@@ -48,46 +44,52 @@ def conv_matrix(weight: Tensor) -> Tensor:
     return weight.transpose(1, 2).flatten(1)
 
 
-class FastTwoTap(nn.Module):
-    """A two-tap `CausalConv` with five products for every four outputs instead of eight (Toom-Cook).
+class TwoTapConv(nn.Module):
+    """A convolution whose kernel is twice its stride. It copies far less than `CausalConv` would.
 
-    The result is the same up to rounding. It takes a multiple of four output frames at a time.
+    Each block of `stride` frames gives one part of its own output frame and one part of the next.
     """
 
-    TILE = 4
-    _POINTS = (0.0, 1.0, -1.0, 2.0)  # and infinity
-
-    mix: Tensor
-    unmix: Tensor
-
-    def __init__(self, conv: CausalConv, frames: int) -> None:
+    def __init__(self, width: int, stride: int, steady: bool) -> None:
         super().__init__()
-        self.taps, self.bias, self.frames = conv.taps, conv.linear.bias, frames
+        self.width, self.stride = width, stride
+        self.linear = nn.Linear(stride * width, 2 * width)
+        self.carried = History(1, steady)
 
-        def powers(count: int) -> Tensor:
-            return torch.tensor(
-                np.vstack([np.vander(self._POINTS, count, increasing=True), np.eye(count)[-1]])
-            )
-
-        taps = torch.stack(conv.linear.weight.detach().double().chunk(2, 1))
-        self.products = nn.ModuleList()
-        for weight in torch.einsum("pt,toi->poi", powers(2), taps):
-            product = nn.Linear(weight.shape[1], weight.shape[0], bias=False)
-            product.weight.data = weight.float()
-            self.products.append(product)
-        tiles = torch.eye(frames // self.TILE, dtype=torch.float64)
-        # [point, tile, input frame]: a tile reads its own four frames and the first of the next.
-        reads = torch.eye(frames + 1, dtype=torch.float64).unfold(0, self.TILE + 1, self.TILE)
-        mix = torch.einsum("kp,tfk->ptf", powers(self.TILE + 1).inverse(), reads)
-        unmix = torch.einsum("pk,tu->tkpu", powers(self.TILE), tiles)
-        self.register_buffer("mix", mix.flatten(0, 1).float())
-        self.register_buffer("unmix", unmix.reshape(frames, -1).float())
+    @staticmethod
+    def tensors(weight: Tensor, bias: Tensor) -> dict[str, Tensor]:
+        """Its state dict, from a `Conv1d`'s weight and bias."""
+        return {
+            "linear.weight": torch.cat(conv_matrix(weight).chunk(2, 1)),
+            "linear.bias": torch.cat([0 * bias, bias]),
+        }
 
     def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
-        blocks, state = self.taps.blocks(x, state)
-        mixed = (self.mix @ blocks).split(self.frames // self.TILE, 1)
-        products = [product(part) for product, part in zip(self.products, mixed, strict=True)]
-        return self.unmix @ torch.cat(products, 1) + self.bias, state
+        for_next, own = self.linear(x.reshape(size(x, 0), -1, self.stride * self.width)).split(self.width, -1)
+        carried, state = self.carried(for_next, state)
+        return own + carried[:, :-1], state
+
+
+class KaratsubaConv(nn.Module):
+    """A `TwoTapConv` with three products for every two frames instead of four. Only the rounding differs."""
+
+    def __init__(self, conv: TwoTapConv) -> None:
+        super().__init__()
+        self.width, self.stride, self.carried = conv.width, conv.stride, conv.carried
+        older, newer = conv.linear.weight.detach().chunk(2)
+        self.older, self.newer, self.both = (
+            nn.Parameter(w.T.contiguous()) for w in (older, newer, older + newer)
+        )
+        self.bias = nn.Parameter(conv.linear.bias.detach()[conv.width :].repeat(2))
+
+    def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
+        block = self.stride * self.width
+        first, second = x.reshape(size(x, 0), -1, 2 * block).split(block, -1)
+        own, for_next = first @ self.newer, second @ self.older
+        between = (first + second) @ self.both - own - for_next
+        carried, state = self.carried(for_next, state)
+        y = torch.cat([own + carried[:, :-1], between], -1) + self.bias
+        return y.reshape(size(x, 0), -1, self.width), state
 
 
 class ResidualConv(nn.Module):

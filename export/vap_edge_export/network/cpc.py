@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from vap_edge_export.network.convolution import CausalConv, FastTwoTap, Taps
+from vap_edge_export.network.convolution import KaratsubaConv, Taps, TwoTapConv
 from vap_edge_export.network.model import Encoder
 from vap_edge_export.network.state import History, Slot, State, size
 
@@ -26,7 +26,7 @@ class Padding(nn.Module):
     def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
         if not self.begun.frames:
             return x, state
-        mask, state = self.begun(torch.ones(1, size(x, 1), 1), state)
+        mask, state = self.begun(torch.ones(size(x, 0), size(x, 1), 1), state)
         return x * mask[:, : size(x, 1)], state
 
 
@@ -69,9 +69,9 @@ class FirstLayer(nn.Module):
 
 
 class StridedLayer(nn.Module):
-    def __init__(self, width: int, kernel: int, stride: int, steady: bool) -> None:
+    def __init__(self, width: int, stride: int, steady: bool) -> None:
         super().__init__()
-        self.conv: CausalConv | FastTwoTap = CausalConv(width, width, kernel, stride, steady=steady)
+        self.conv: TwoTapConv | KaratsubaConv = TwoTapConv(width, stride, steady)
         # With this eps and a gain smaller by sqrt((width - 1) / width), LayerNorm is the unbiased norm.
         self.norm = nn.LayerNorm(width, eps=NORM_EPS * (width - 1) / width)
 
@@ -83,6 +83,7 @@ class StridedLayer(nn.Module):
 class CpcConvolutions(Encoder):
     """With `padded`, each layer starts from zeros (Ekstedt); otherwise the stream follows silence (MaAI)."""
 
+    paired = True
     memory_samples = 465 + _DELAY_SAMPLES
 
     def __init__(self, width: int, stereo: bool, padded: bool) -> None:
@@ -90,15 +91,15 @@ class CpcConvolutions(Encoder):
         self.channels = (0, 1) if stereo else (0,)
         self.delay = History(_DELAY_SAMPLES)
         self.layers = nn.ModuleList([FirstLayer(width)])
-        self.layers.extend(StridedLayer(width, *shape, steady=not padded) for shape in CONVOLUTIONS[1:])
+        self.layers.extend(StridedLayer(width, stride, steady=not padded) for _, stride in CONVOLUTIONS[1:])
         # The last layer's frame -1 is left to the LSTM, which must skip it rather than read zeros.
         self.paddings = nn.ModuleList(Padding(frames * padded) for frames in (2, 1, 1, 1, 0))
 
-    def specialise(self, block_samples: int) -> None:
-        layer = self.layers[1]  # two thirds of all the arithmetic
-        frames = block_samples // (CONVOLUTIONS[0][1] * CONVOLUTIONS[1][1])
-        if isinstance(layer.conv, CausalConv) and isinstance(layer.conv.linear, nn.Linear):  # not quantized
-            layer.conv = FastTwoTap(layer.conv, frames)
+    def specialise(self) -> None:
+        # Only for the layer with two thirds of the arithmetic: the larger weights cost time to load.
+        layer = self.layers[1]
+        if isinstance(layer.conv, TwoTapConv) and isinstance(layer.conv.linear, nn.Linear):  # not quantized
+            layer.conv = KaratsubaConv(layer.conv)
 
     def forward(self, audio: Tensor, state: State) -> tuple[Tensor, State]:
         x, state = self.delay(audio[..., None], state)
@@ -121,15 +122,17 @@ class Lstm(nn.Module):
 
     def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
         hidden, cell = (
-            state.read(slot, lambda: torch.zeros_like(x[:, :1])) for slot in (self.hidden, self.cell)
+            state.read(slot, lambda: torch.zeros_like(x[:, 0])) for slot in (self.hidden, self.cell)
         )
         # With no drive, a fresh cell stays at zero and so does its output: the frame is skipped.
         drives, state = self.padding(self.input(x), state)
         outputs = []
-        for drive in drives.split(1, 1):
-            gates, candidate = (drive + self.recurrent(hidden)).split([3 * self.width, self.width], -1)
+        for drive in drives.reshape(size(x, 0), -1).split(4 * self.width, 1):
+            gates, candidate = (self.recurrent(hidden) + drive).split([3 * self.width, self.width], -1)
             admit, keep, emit = gates.sigmoid().split(self.width, -1)
             cell = keep * cell + admit * candidate.tanh()
             hidden = emit * cell.tanh()
             outputs.append(hidden)
-        return torch.cat(outputs, 1), state.write(self.hidden, hidden).write(self.cell, cell)
+        return torch.cat(outputs, 1).reshape(size(x, 0), -1, self.width), state.write(
+            self.hidden, hidden
+        ).write(self.cell, cell)

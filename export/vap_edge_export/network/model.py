@@ -21,9 +21,11 @@ class Encoder(nn.Module):
     channels: tuple[Literal[0, 1], ...] = (0, 1)
     memory_samples: int | None = None
     """How far back its state reaches, where that is finite."""
+    paired = False
+    """Whether it is heavy enough to deserve a second graph, which takes both channels at once."""
 
-    def specialise(self, block_samples: int) -> None:
-        """Switch to exact fp32 shortcuts that hold only for blocks of this size."""
+    def specialise(self) -> None:
+        """Switch to exact shortcuts that suit fp32 on a CPU."""
 
 
 @dataclass(frozen=True)

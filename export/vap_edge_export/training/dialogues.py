@@ -29,7 +29,7 @@ def call_timing(rng: np.random.Generator, corpus: Corpus, frames: int) -> Activi
 
 
 def kiosk_timing(rng: np.random.Generator, frames: int) -> Activity:
-    """Prompts and answers, with an occasional "mm-hm" or interruption.
+    """Prompts and answers, with an occasional "mm-hm" or interruption over a prompt.
 
     How long someone has spoken says nothing here about whether they have finished; how long they have been
     silent does.
@@ -58,10 +58,8 @@ def kiosk_timing(rng: np.random.Generator, frames: int) -> Activity:
                     speak(0, onset, rng.uniform(0.2, 0.6))
                 now = speak(1, now, length) + seconds(0.7, 0.7)
         prompts = True
-        began, now = now, speak(0, now, first_phrase)
+        now = speak(0, now, first_phrase)
         while rng.random() < 0.45:
-            if now - began > 1.5 and rng.random() < 0.3:  # the agent's own "mm-hm"
-                speak(1, now + rng.uniform(0.2, 0.6), rng.uniform(0.25, 0.5))
             now = speak(0, now + 0.12 + seconds(0.35, 0.7), 0.2 + seconds(1.2, 0.8))
         now += rng.uniform(0.4, 2.0)
     return activity

@@ -36,7 +36,8 @@ def train(recipe: Recipe, output: Path, with_mimi: bool) -> Iterator[Path]:
 
     def write(name: str, network: VapNetwork, thresholds: dict[str, float]) -> None:
         save_weights(network, thresholds, output / "weights")
-        export(load_own_model(name, output / "weights"), output / name)
+        # Each in the precision at which it is meant to run on a CPU.
+        export(load_own_model(name, output / "weights"), output / name, "int8" if name == "mimi" else "fp32")
 
     teacher = recipe.mimi_encoder(MIMI.download()) if with_mimi else None
     voice = recipe.lite_encoder(teacher)

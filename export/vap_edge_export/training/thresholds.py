@@ -3,10 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
 from vap_edge.config import Config
 from vap_edge_bench.accuracy.cases import find_cases
 from vap_edge_bench.accuracy.pauses import MIN_PAUSE_S
+from vap_edge_bench.accuracy.tally import Tally
 from vap_edge_bench.accuracy.traces import Tracer
 from vap_edge_bench.accuracy.tuning import tune
 
@@ -21,10 +23,10 @@ _NODDED_HOLDS = 0.3
 
 def calibrate_thresholds(bundle: Path, table: Path) -> dict[str, float]:
     tracer = Tracer(Config(model=str(bundle.resolve())))
-    cases = list(find_cases([table], "select"))
-    shifts, nods = [], []
-    for case in cases:
+    tally, shifts, nods = Tally(), [], []
+    for case in tqdm(find_cases([table], "select"), "thresholds", unit=" recordings", disable=None):
         trace = tracer(case)
+        tally.add(case, trace, tracer.settings)
         assert trace.p_backchannel is not None
         for pause in case.pauses:
             hop = trace.hop_at(pause.start_s + MIN_PAUSE_S)
@@ -32,7 +34,7 @@ def calibrate_thresholds(bundle: Path, table: Path) -> dict[str, float]:
                 shifts.append(trace.shift[hop])
             else:
                 nods.append(trace.p_backchannel[hop, 1])
-    policy = tune(tracer, cases, max(_CUT_OFFS, 1 / len(nods)), _MIN_SILENCE_S, _TIMEOUT_S).policy
+    policy = tune(tally, max(_CUT_OFFS, 1 / len(nods)), _MIN_SILENCE_S, _TIMEOUT_S).policy
     prepare = min(np.quantile(shifts, 1 - _PREPARED_ENDS), policy.take_threshold)
     thresholds = policy._asdict() | {
         "prepare_threshold": prepare,

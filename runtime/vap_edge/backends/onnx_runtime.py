@@ -1,109 +1,83 @@
-"""The CPU backend: ONNX Runtime, bound to NumPy buffers."""
+"""The CPU backend: encoders on each block, then the predictor once a hop."""
 
 import numpy as np
 import onnxruntime as ort
 from numpy.typing import NDArray
 
 from vap_edge.backends import BackendName, Buffers
-from vap_edge.bundle import Bundle, Encoder, Graph, Shape
+from vap_edge.backends.onnx_graph import BoundGraph, StreamState, open_session, zeroed
+from vap_edge.bundle import Bundle, Encoder, Graph
 from vap_edge.errors import BackendError
 
 
-def zeroed(shapes: dict[str, Shape]) -> Buffers:
-    return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+class _Rest:
+    """Tells when a channel has been digitally silent for so long that an encoder's output repeats."""
 
+    def __init__(self, graph: Encoder, audio: NDArray[np.float32]) -> None:
+        self._settle_blocks = graph.settle_blocks or float("inf")
+        self._audio = audio
+        self.silent_blocks = 0
 
-def open_session(bundle: Bundle, graph: Graph, threads: int = 1) -> ort.InferenceSession:
-    """Load a graph, and check that its tensors are the ones that the manifest will have us bind."""
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.inter_op_num_threads = 1
-    options.log_severity_level = 4  # failures arrive as exceptions
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    path = bundle.file(graph.file)
-    try:
-        session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise bundle.damaged(f"{graph.file}: {' '.join(str(error).split())}") from error
-    stated = graph.inputs | graph.outputs
-    for state in graph.state:
-        stated |= {state.name: state.shape, state.next_name: state.next_shape}
-    found = {tensor.name: tuple(tensor.shape) for tensor in session.get_inputs() + session.get_outputs()}
-    if found != stated:
-        name, _ = min(found.items() ^ stated.items(), key=str)
-        raise bundle.damaged(f"{graph.file} and the manifest disagree on '{name}'")
-    return session
-
-
-class BoundGraph:
-    """One stream through a session, reading and writing the caller's buffers and carrying its own state.
-
-    A state tensor has two buffers, which swap roles at each step. A ring has one, which the graph only reads:
-    a long attention window is then never copied.
-    """
-
-    def __init__(
-        self, session: ort.InferenceSession, graph: Graph, inputs: Buffers, outputs: Buffers, initial: Buffers
-    ) -> None:
-        self._session = session
-        self._initial = initial
-        self._state = zeroed({state.name: state.shape for state in graph.state})
-        self._next = zeroed({state.name: state.next_shape for state in graph.state})
-        self._buffers = inputs, outputs  # the bindings hold bare addresses
-        self._rings = [
-            (np.moveaxis(self._state[s.name], s.ring_axis, 0), self._next[s.name].squeeze(s.ring_axis))
-            for s in graph.state
-            if s.ring_axis is not None
-        ]
-        self._bindings = [session.io_binding(), session.io_binding()]
-        for odd, binding in enumerate(self._bindings):
-            reads, writes = dict(inputs), dict(outputs)
-            for state in graph.state:
-                pair = self._state[state.name], self._next[state.name]
-                swapped = odd and state.ring_axis is None
-                reads[state.name], writes[state.next_name] = pair[::-1] if swapped else pair
-            for bind, buffers in ((binding.bind_input, reads), (binding.bind_output, writes)):
-                for name, buffer in buffers.items():
-                    bind(name, "cpu", 0, np.float32, buffer.shape, buffer.ctypes.data)
-        self.reset()
-
-    def run(self) -> None:
-        try:
-            self._session.run_with_iobinding(self._bindings[self._steps & 1])
-        except RuntimeError as error:
-            raise BackendError(f"ONNX Runtime failed: {error}") from error
-        for ring, row in self._rings:
-            ring[self._steps % len(ring)] = row
-        self._steps += 1
-
-    def reset(self) -> None:
-        self._steps = 0
-        for name, buffer in self._state.items():
-            buffer[...] = self._initial[name]
+    def awake(self) -> bool:
+        """Call once a block."""
+        self.silent_blocks = 0 if self._audio[0, -1] or self._audio.any() else self.silent_blocks + 1
+        return self.silent_blocks <= self._settle_blocks
 
 
 class ChannelEncoder:
-    """An encoder on one channel. It rests during digital silence, where its output is known to repeat."""
+    """Encodes the block in `audio` ([1, block_samples]) into `features` ([1, frames, width])."""
 
     def __init__(
         self, session: ort.InferenceSession, graph: Encoder, audio: NDArray[np.float32], initial: Buffers
     ) -> None:
         outputs = zeroed(graph.outputs)
         (self.features,) = outputs.values()
-        self._audio = audio
-        self._graph = BoundGraph(session, graph, {"audio": audio}, outputs, initial)
-        self._settle_blocks = graph.settle_blocks or float("inf")
-        self._silent_blocks = 0
+        self._graph = BoundGraph(session, graph, {"audio": audio}, outputs, StreamState(graph, initial))
+        self._rest = _Rest(graph, audio)
 
     def run(self) -> None:
-        """Encode the block in `audio` ([1, block_samples]) into `features` ([1, frames, width])."""
-        self._silent_blocks = 0 if np.count_nonzero(self._audio) else self._silent_blocks + 1
-        if self._silent_blocks <= self._settle_blocks:
+        if self._rest.awake():
             self._graph.run()
 
     def reset(self) -> None:
-        self._silent_blocks = 0
-        self._graph.reset()
+        self._rest.silent_blocks = 0
+        self._graph.state.reset()
+
+
+class PairEncoder:
+    """The same for both channels: together, or one alone while the other rests.
+
+    A resting channel has the same state in both buffers, so it does not matter that they go on swapping.
+    """
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        graph: Encoder,
+        pair: Graph,
+        audio: NDArray[np.float32],
+        initial: Buffers,
+        threads: int,
+    ) -> None:
+        outputs = zeroed(pair.outputs)
+        ((name, self.features),) = outputs.items()
+        self._state = StreamState(pair, initial)
+        both = BoundGraph(open_session(bundle, pair, threads), pair, {"audio": audio}, outputs, self._state)
+        session, rows = open_session(bundle, graph, threads), (slice(0, 1), slice(1, 2))
+        user, agent = (
+            BoundGraph(session, graph, {"audio": audio[row]}, {name: self.features[row]}, self._state, row)
+            for row in rows
+        )
+        self._graphs = {(True, True): both, (True, False): user, (False, True): agent}
+        self._user, self._agent = (_Rest(graph, audio[row]) for row in rows)
+
+    def run(self) -> None:
+        if graph := self._graphs.get((self._user.awake(), self._agent.awake())):
+            graph.run()
+
+    def reset(self) -> None:
+        self._user.silent_blocks = self._agent.silent_blocks = 0
+        self._state.reset()
 
 
 class OnnxRuntimeBackend:
@@ -118,29 +92,30 @@ class OnnxRuntimeBackend:
         self._blocks_per_hop = manifest.hop_samples // manifest.block_samples
         self._block = 0
         session = open_session(bundle, manifest.predictor, threads)
+        self._state = StreamState(manifest.predictor, initial)
         self._predictor: BoundGraph | None = BoundGraph(
-            session, manifest.predictor, self.inputs, self.outputs, initial
+            session, manifest.predictor, self.inputs, self.outputs, self._state
         )
-        # Each encoder with the place of its features in the predictor's input: [block, 1, frames, width].
-        self._encoders: list[tuple[ChannelEncoder, NDArray[np.float32]]] = []
+        # Each encoder, with the place of each block's features in the predictor's input.
+        self._encoders: list[tuple[ChannelEncoder | PairEncoder, list[NDArray[np.float32]]]] = []
         for graph in manifest.encoders:
+            (features,) = (self.inputs[name] for name in graph.outputs)
+            if graph.pair:
+                self._add(PairEncoder(bundle, graph, graph.pair, self.audio, initial, threads), features)
+                continue
             session = open_session(bundle, graph, threads)
-            ((name, shape),) = graph.outputs.items()
-            for channel, features in zip(graph.channels, self.inputs[name], strict=True):
-                encoder = ChannelEncoder(session, graph, self.audio[channel : channel + 1], initial)
-                self._encoders.append((encoder, features.reshape(-1, *shape)))
-        streams = [
-            (graph.inputs["audio"], len(slots)) for graph in manifest.encoders for _, slots in self._encoders
-        ]
-        if any(stream != ((1, manifest.block_samples), self._blocks_per_hop) for stream in streams):
-            raise bundle.damaged("its block and hop do not fit its graphs")
+            for channel, rows in zip(graph.channels, features[:, None], strict=True):
+                self._add(ChannelEncoder(session, graph, self.audio[channel : channel + 1], initial), rows)
+
+    def _add(self, encoder: ChannelEncoder | PairEncoder, features: NDArray[np.float32]) -> None:
+        self._encoders.append((encoder, np.split(features, self._blocks_per_hop, axis=1)))
 
     def step(self) -> bool:
         if self._predictor is None:
             raise BackendError("the model has been closed: open a new one")
         for encoder, slots in self._encoders:
             encoder.run()
-            slots[self._block] = encoder.features
+            slots[self._block][:] = encoder.features
         self._block = (self._block + 1) % self._blocks_per_hop
         if self._block:
             return False
@@ -151,8 +126,7 @@ class OnnxRuntimeBackend:
         self._block = 0
         for encoder, _ in self._encoders:
             encoder.reset()
-        if self._predictor is not None:
-            self._predictor.reset()
+        self._state.reset()
 
     def close(self) -> None:
         self._predictor = None

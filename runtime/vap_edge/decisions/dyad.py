@@ -54,7 +54,7 @@ class Decider:
 
     def _start_afresh(self) -> None:
         thresholds = self.settings.vad_on_threshold, self.settings.vad_off_threshold
-        self._user = Voice(*thresholds, self._min_speech, self._user_pause)
+        self.user = Voice(*thresholds, self._min_speech, self._user_pause)
         self._agent = Voice(*thresholds, self._min_speech, self._agent_pause)
         self._deafness = Deafness(self._hop_s)
         self._hop = 0
@@ -64,7 +64,7 @@ class Decider:
     def _enter(self, state: TurnState) -> None:
         self.state = state
         # The hops at which things happened, or next may.
-        self._user_began = self._hop - self._user.speech_hops
+        self._user_began = self._hop - self.user.speech_hops
         self._prepared: int | None = None
         self._next_prepare = self._hop
         self._next_backchannel = self._hop + self._backchannel_after
@@ -88,9 +88,9 @@ class Decider:
         vad = projection.vad[0]
         if self._deafness.update(agent_speaking and not barge_in, vad >= self.settings.vad_off_threshold):
             vad = 0.0
-            if not self._user.speaking:
-                self._user.lose_audio()
-        if user_edge := self._user.update(vad):
+            if not self.user.speaking:
+                self.user.lose_audio()
+        if user_edge := self.user.update(vad):
             events.append(_edge_event(user_edge, "user", t))
         if agent_edge := self._agent.update(projection.vad[1], agent_speaking):
             events.append(_edge_event(agent_edge, "agent", t))
@@ -111,7 +111,7 @@ class Decider:
         """The states `idle` and `offered`."""
         if self._agent.speaking:
             self._enter("agent")
-        elif self._user.talking:
+        elif self.user.talking:
             offered = self.state == "offered"
             self._enter("user")
             if offered:
@@ -119,7 +119,7 @@ class Decider:
         return []
 
     def _in_user_turn(self, projection: Projection, user_edge: Edge | None, t: float) -> list[TurnEvent]:
-        user, agent = self._user, self._agent
+        user, agent = self.user, self._agent
         # An agent that was told to yield gets the floor back only by outlasting the user.
         claim_hops = user.silent_hops if self._yielded else agent.speech_hops
         if agent.talking and claim_hops > self._agent_backchannel:
@@ -147,7 +147,7 @@ class Decider:
         return self._listener_cues(shift, cues.agent_backchannel(projection), t)
 
     def _listener_cues(self, shift: float | None, backchannel: float | None, t: float) -> list[TurnEvent]:
-        settings, user = self.settings, self._user
+        settings, user = self.settings, self.user
         if shift is not None:
             may_prepare = self._hop >= self._next_prepare or not user.speaking
             if shift >= settings.prepare_threshold and may_prepare and not self._agent.speaking:
@@ -163,7 +163,7 @@ class Decider:
         return []
 
     def _in_agent_turn(self, t: float) -> list[TurnEvent]:
-        user, agent = self._user, self._agent
+        user, agent = self.user, self._agent
         if user.talking and agent.talking:
             self._enter("overlap")
             return [Duck(t=t)]
@@ -174,7 +174,7 @@ class Decider:
         return []
 
     def _in_overlap(self, projection: Projection, in_doubt: bool, t: float) -> list[TurnEvent]:
-        user, agent = self._user, self._agent
+        user, agent = self.user, self._agent
         user_spoke_last = user.silent_hops < agent.silent_hops
         if agent.speaking:
             interrupted = user.talking and not in_doubt and self._is_interruption(projection)
@@ -205,7 +205,7 @@ class Decider:
 
     def lose_audio(self, t: float) -> list[TurnEvent]:
         """Withdraw whatever is open. A turn in progress goes on when the audio does."""
-        self._user.lose_audio()
+        self.user.lose_audio()
         self._agent.lose_audio()
         if self.state == "overlap":
             self._enter("agent")
@@ -217,8 +217,8 @@ class Decider:
 
     def retract(self, echo_s: float, t: float) -> list[TurnEvent]:
         """The microphone's last `echo_s` held the agent's echo. Undo whatever that began."""
-        events: list[TurnEvent] = [SpeechEnd(t=t, speaker="user")] if self._user.speaking else []
-        self._user.fall_silent()
+        events: list[TurnEvent] = [SpeechEnd(t=t, speaker="user")] if self.user.speaking else []
+        self.user.fall_silent()
         self._deafness.echo_removed()
         self._replied = False
         began_with_echo = self._hop - self._user_began <= echo_s / self._hop_s + 1
@@ -229,7 +229,7 @@ class Decider:
 
     def reset(self, t: float) -> list[TurnEvent]:
         """Close whatever is open, and start afresh."""
-        voices: dict[Speaker, Voice] = {"user": self._user, "agent": self._agent}
+        voices: dict[Speaker, Voice] = {"user": self.user, "agent": self._agent}
         ends = [SpeechEnd(t=t, speaker=speaker) for speaker, voice in voices.items() if voice.speaking]
         events = [*ends, *self.lose_audio(t)]
         self._start_afresh()

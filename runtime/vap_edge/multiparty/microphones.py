@@ -22,7 +22,8 @@ class Microphones:
     def __init__(
         self, bundle: Bundle, backend: str, names: Sequence[str], settings: DecisionSettings
     ) -> None:
-        from vap_edge.backends.onnx_runtime import ChannelEncoder, open_session
+        from vap_edge.backends.onnx_graph import open_session
+        from vap_edge.backends.onnx_runtime import ChannelEncoder
 
         manifest = bundle.manifest
         if not manifest.encoders or "voice" not in manifest.encoders[0].outputs:
