@@ -28,13 +28,18 @@ class InputStatistics:
     def add(self, x: Tensor) -> None:
         rows = x.flatten(0, -2)
         self._rows += len(rows)
-        self._products.addmm_(rows.T, rows)
-        self.mean = self.mean + (rows - self.mean).sum(0) / self._rows
+        # Welford's update: subtracting the mean only at the end would lose a small variance to rounding.
+        before = rows - self.mean
+        self.mean = self.mean + before.sum(0) / self._rows
+        own = rows - rows.mean(0)
+        shift = before.mean(0) * (len(rows) * (1 - len(rows) / self._rows)) ** 0.5
+        deviations = torch.cat([own, shift[None]])
+        self._products.addmm_(deviations.T, deviations)
         self.low, self.high = torch.minimum(self.low, rows.amin(0)), torch.maximum(self.high, rows.amax(0))
 
     def correlation(self, centred: bool) -> Tensor:
         """[width, width] of second moments, about the mean or about zero."""
-        return self._products / self._rows - centred * torch.outer(self.mean, self.mean)
+        return self._products / self._rows + (not centred) * torch.outer(self.mean, self.mean)
 
 
 def _variations(audio: Tensor) -> Iterator[Tensor]:
