@@ -89,7 +89,9 @@ class Pipeline:
         )
         echo_stage = EchoBank if self._microphones else EchoControl
         self._echo = echo_stage(block, manifest.sample_rate, self.config.audio.cancel_echo)
-        self._playback = Playback(block[-1], manifest.sample_rate)
+        self.agent_block = block[-1]
+        """The agent's audio in the model's last block, however it came."""
+        self._playback = Playback(self.agent_block, manifest.sample_rate)
         self._captures_agent = channel_map.agent is not None
         self._closed = False
         self.reset()

@@ -12,8 +12,9 @@ from vap_edge_bench.latency import process, steps
 from vap_edge_bench.latency.report import Report, Spread, table
 
 
-def test_the_report_has_every_figure(toy_model):
-    result = run("vap_edge_bench", "--model", toy_model, "--seconds", "1", "--sample-rate", "48000", "--json")
+def test_the_report_has_every_figure(tmp_path, toy_model):
+    options = ("--seconds", 1, "--sample-rate", 48_000, "--json", "--plot", tmp_path / "a.svg")
+    result = run("vap_edge_bench", "--model", toy_model, *options)
     assert result.returncode == 0, result.stderr
     report = msgspec.convert(json.loads(result.stdout), Report)
     assert (report.model, report.threads, report.paced.hops) == ("toy", 1, 25)
@@ -21,6 +22,8 @@ def test_the_report_has_every_figure(toy_model):
         assert 0 < spread.p50_ms <= spread.p99_ms <= spread.worst_ms
     assert min(report.service.start_up_s, report.service.cpu_percent, report.service.peak_memory_mb) > 0
     assert f"{report.paced.step.p99_ms:.3f}" in table(report)
+    assert sum(count for _, count in report.paced.step_histogram) == 25
+    assert f"p99 {report.paced.step.p99_ms:.2f} ms" in (tmp_path / "a.svg").read_text()
 
 
 def test_percentiles():

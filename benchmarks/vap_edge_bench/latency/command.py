@@ -6,6 +6,7 @@ import platform
 
 from vap_edge.cli.options import Commands, add_model_options, config_from, forwarded
 from vap_edge.errors import InputError
+from vap_edge_bench.plots import add_plot_option, plot_latency
 
 MIN_SECONDS, MAX_SECONDS = 1, 600
 # Back to back, this many times as much audio takes little longer than the paced run, and steadies the p99.
@@ -26,11 +27,11 @@ def add_parser(commands: Commands) -> None:
     )
     parser.add_argument("--audio", metavar="FILE", help="looped as needed (default: the bundled dialogue)")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    add_plot_option(parser, "the histograms")
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
-    import msgspec
     import numpy as np
 
     from vap_edge.audio.files import read_audio
@@ -39,6 +40,7 @@ def run(args: argparse.Namespace) -> None:
     from vap_edge.pipeline import Pipeline
     from vap_edge_bench.latency import gpu, live, process, steps
     from vap_edge_bench.latency.report import Report, meets_deadline, table
+    from vap_edge_bench.output import as_json
 
     if not MIN_SECONDS <= args.seconds <= MAX_SECONDS:
         raise InputError(f"--seconds is {args.seconds:g}: give {MIN_SECONDS} to {MAX_SECONDS}")
@@ -74,4 +76,6 @@ def run(args: argparse.Namespace) -> None:
         gpu=on_gpu,
         power_mode=gpu.power_mode(),
     )
-    print(msgspec.json.format(msgspec.json.encode(report).decode()) if args.json else table(report))
+    print(as_json(report) if args.json else table(report))
+    if args.plot:
+        plot_latency(report, args.plot)

@@ -12,7 +12,7 @@ from vap_edge.errors import VapEdgeError
 from vap_edge.messages import Frame, Hello
 from vap_edge.service.child import ChildService
 from vap_edge_bench.latency import process
-from vap_edge_bench.latency.report import Live, Spread
+from vap_edge_bench.latency.report import Live, Spread, histogram
 
 # The service exits at the end of its input, and must still be there when we read its memory.
 _TAIL_S = 10
@@ -42,6 +42,7 @@ def _watch(service: ChildService, launched: float, seconds: float) -> Live:
                     return Live(
                         start_up_s=round(ready - launched, 3),
                         capture_to_client=Spread.of(delays_s),
+                        capture_to_client_histogram=histogram(delays_s),
                         cpu_percent=round(100 * cpu_s / message.t, 2),
                         peak_memory_mb=process.memory_mb(pid, "VmHWM"),
                     )

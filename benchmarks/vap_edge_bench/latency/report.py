@@ -5,6 +5,17 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+BINS_A_DECADE = 20
+
+Histogram = list[tuple[float, int]]
+"""Each occupied bin's lower edge in ms, and its count. The bins are evenly spaced on a log scale."""
+
+
+def histogram(seconds: Sequence[float]) -> Histogram:
+    bins = np.floor(BINS_A_DECADE * np.log10(1000 * np.maximum(seconds, 1e-6)))
+    occupied, counts = np.unique(bins, return_counts=True)
+    return list(zip((10 ** (occupied / BINS_A_DECADE)).round(6).tolist(), counts.tolist(), strict=True))
+
 
 class Spread(msgspec.Struct, frozen=True):
     p50_ms: float
@@ -21,6 +32,7 @@ class Steps(msgspec.Struct, frozen=True, kw_only=True):
 
     hops: int
     step: Spread
+    step_histogram: Histogram = []
     real_time_factor: float
     """Time spent working, over the length of the audio."""
     missed_deadlines: int
@@ -33,6 +45,7 @@ class Live(msgspec.Struct, frozen=True, kw_only=True):
     start_up_s: float
     """From starting the process to its `hello`."""
     capture_to_client: Spread
+    capture_to_client_histogram: Histogram = []
     cpu_percent: float
     """Of one core, all threads together, with one client that takes every frame."""
     peak_memory_mb: float

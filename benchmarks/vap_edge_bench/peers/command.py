@@ -8,6 +8,7 @@ from pathlib import Path
 from vap_edge.cli.options import Commands
 from vap_edge.errors import InputError
 from vap_edge_bench.accuracy.options import add_case_options, cases_from
+from vap_edge_bench.plots import add_plot_option, plot_cut_offs
 
 
 def add_parser(commands: Commands) -> None:
@@ -27,10 +28,13 @@ def add_parser(commands: Commands) -> None:
         "--python", default=sys.executable, help="of an environment with the peers (default: this)"
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    add_plot_option(parser, "cut-offs against wait")
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.plot and not args.paths:
+        raise InputError("--plot draws accuracy: give labelled recordings, or drop it")
     if args.paths and not args.checkpoint:
         _accuracy(args)
     elif args.checkpoint and args.cpc and args.model and not args.paths:
@@ -63,3 +67,5 @@ def _accuracy(args: argparse.Namespace) -> None:
         peers = [SileroTimeout(), SmartTurn(BlackBox(stack, args.python, "pipecat-ai"))]
         reports = score([*ours, *peers], cases_from(args))
     print(as_json(reports) if args.json else "\n\n".join(map(table, reports)))
+    if args.plot:
+        plot_cut_offs(reports, args.plot)

@@ -54,6 +54,14 @@ def _reason(error: Exception) -> str:
     return str(error).partition(" [")[0]
 
 
+def capture_devices() -> list[str]:
+    """The names that `arecord -L` lists."""
+    with needs_extra("alsa"):
+        import alsaaudio
+    _silence_libasound()
+    return [name for name in alsaaudio.pcms(alsaaudio.PCM_CAPTURE) if name != "null"]
+
+
 class Capture:
     """Asks for `wanted`; `stream` is what the device gave, which is the nearest that it has."""
 
@@ -75,7 +83,7 @@ class Capture:
                 periods=round(BUFFER_S / period_s),
             )
         except self._failure as error:
-            remedy = "give --device one of the names that `arecord -L` lists"
+            remedy = "give --device one of the names that `vap-edge doctor` lists"
             if "busy" in str(error):
                 remedy = "stop the program that is using it, or share it through dsnoop"
             elif "Permission" in str(error):

@@ -13,6 +13,8 @@ from vap_edge.audio.resample import resample_blocks
 from vap_edge.audio.samples import Samples, check_rate, check_values
 from vap_edge.errors import InputError
 
+_UNKNOWN_LENGTH = 1 << 62
+
 
 class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
     """soundfile seeks after each read wherever it can, and in an MP3 every seek damages the next frames."""
@@ -35,16 +37,21 @@ class AudioFile:
             except OSError as error:
                 raise InputError(f"cannot read {self.name} ({error.strerror}): check the path") from error
             except soundfile.LibsndfileError as error:
-                remedy = "pipe it in as WAV" if path == "-" else "give a WAV, FLAC, Ogg or MP3 file"
+                remedy = "give a WAV, FLAC, Ogg or MP3 file" if stream.seekable() else "pipe it in as WAV"
                 raise InputError(
                     f"{self.name} is empty or not audio ({error.error_string.rstrip('.')}): {remedy}"
                 ) from error
             except InputError as error:
                 raise InputError(f"{self.name}: {error}") from error
             self.channels: int = self._file.channels
+            known = stream.seekable() and self._file.frames < _UNKNOWN_LENGTH
+            self.length_s: float | None = self._file.frames / self.sample_rate if known else None
             self._first = self._read_second()
             if not len(self._first):
-                raise InputError(f"{self.name} holds no audio: record it again")
+                raise InputError(
+                    f"{self.name} holds no audio, or its recorder never finished the header: "
+                    "record it again, or mend it with `sox --ignore-length OLD NEW`"
+                )
             self._opened = opened.pop_all()
 
     def _read_second(self) -> Samples:

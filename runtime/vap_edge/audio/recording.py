@@ -14,6 +14,11 @@ from vap_edge.audio.samples import Samples
 from vap_edge.config import AudioConfig
 from vap_edge.errors import InputError
 
+# Copies can differ: a converter dithers each channel by itself, to 8 bits at worst, and so may a codec.
+_DITHER_POWER = 5e-5
+_CODEC_SHARE = 1e-3
+_CLEAR_OF_DITHER = 10
+
 log = logging.getLogger(__name__)
 
 
@@ -26,6 +31,7 @@ class Recording:
             self.name = self._file.name
             self.sample_rate = self._file.sample_rate
             self.channels = self._file.channels
+            self.length_s = self._file.length_s
             self.audio = config
             self._agent_file = None
             if agent_path is not None:
@@ -61,14 +67,16 @@ class Recording:
         """Recorders often save one microphone on both channels. That copy is not the agent."""
         noticed = False
         for block in blocks:
-            if not np.array_equal(block[:, 0], block[:, 1]):
+            power, difference = np.mean(block[:, 0] ** 2), np.mean((block[:, 0] - block[:, 1]) ** 2)
+            if difference > _DITHER_POWER + _CODEC_SHARE * power:
                 yield block
                 yield from blocks
                 return
-            if not noticed and block.any():
+            if not noticed and power > _CLEAR_OF_DITHER * difference:
                 log.info("%s has the same audio on both channels: taking it as the user alone", self.name)
                 noticed = True
-            block[:, self._agent_channel] = 0
+            if noticed:
+                block[:, self._agent_channel] = 0
             yield block
 
     def close(self) -> None:

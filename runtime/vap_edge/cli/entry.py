@@ -28,6 +28,8 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> 
         # argparse puts a screenful of usage before the line that matters.
         print(f"{complaint.getvalue().splitlines()[-1]} (see --help)", file=sys.stderr)
         return USAGE
+    except VapEdgeError as error:  # an option needs an extra
+        return _fail(parser, error)
 
     logging.basicConfig(stream=sys.stderr, format=f"{parser.prog}: %(message)s")
     for package in _PACKAGES:
@@ -42,9 +44,13 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> 
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (VapEdgeError, OSError) as error:
-        print(f"{parser.prog}: error: {_one_line(error)}", file=sys.stderr)
-        return FAILURE
+        return _fail(parser, error)
     return code or 0
+
+
+def _fail(parser: argparse.ArgumentParser, error: Exception) -> int:
+    print(f"{parser.prog}: error: {_one_line(error)}", file=sys.stderr)
+    return FAILURE
 
 
 def _one_line(error: Exception) -> str:

@@ -2,12 +2,13 @@
 
 import argparse
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
     from vap_edge.config import Config
+    from vap_edge.tape.replay import Replay
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -34,12 +35,38 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--backend", choices=("onnxruntime", "tensorrt"), help="default: onnxruntime")
 
 
+def add_replay_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "audio",
+        metavar="AUDIO",
+        help="one channel is the user, and two are [user, agent]; or a tape from `record`; - reads stdin",
+    )
+    parser.add_argument(
+        "agent_audio", metavar="AGENT_AUDIO", nargs="?", help="the agent, in a file of its own"
+    )
+    parser.add_argument(
+        "--group", action="store_const", const="microphones", help="each channel is one person's microphone"
+    )
+    add_model_options(parser)
+
+
 def add_frames_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--frames", action="store_true", help="print each hop's probabilities too")
 
 
 def add_socket_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--socket", metavar="PATH", help="default: this user's service, else the system's")
+
+
+def number_between(low: float, high: float) -> Callable[[str], float]:
+    """An option's `type`."""
+
+    def number(text: str) -> float:
+        if not low <= float(text) <= high:
+            raise argparse.ArgumentTypeError(f"{text} is out of range: give {low:g} to {high:g}")
+        return float(text)
+
+    return number
 
 
 def forwarded(args: argparse.Namespace) -> list[str]:
@@ -54,3 +81,12 @@ def config_from(args: argparse.Namespace, more: dict[str, object] | None = None)
     return overridden(
         load_config(args.config), {"model": args.model, "backend": args.backend, **(more or {})}
     )
+
+
+def replay_from(args: argparse.Namespace) -> "Replay":
+    """What the replay options name. Close it afterwards."""
+    from vap_edge.config import load_config
+    from vap_edge.tape.replay import Replay
+
+    options = {"model": args.model, "backend": args.backend, "group.source": args.group}
+    return Replay(args.audio, args.agent_audio, load_config(args.config), options)

@@ -4,12 +4,18 @@ import argparse
 import gc
 import logging
 import signal
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vap_edge.cli.options import Commands, add_model_options, config_from
 from vap_edge.errors import InputError
 from vap_edge.ipc.paths import SYSTEM_SOCKET, default_for_service
+
+if TYPE_CHECKING:
+    from vap_edge.pipeline import Pipeline
+    from vap_edge.tape.writer import TapeWriter
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +23,11 @@ log = logging.getLogger(__name__)
 def add_parser(commands: Commands) -> None:
     summary = "listen to a microphone, and publish decisions on a Unix socket"
     parser = commands.add_parser("run", help=summary, description=summary)
+    add_service_options(parser)
+    parser.set_defaults(run=run)
+
+
+def add_service_options(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--device", metavar="PCM", help="an ALSA capture device (default: default)")
@@ -37,10 +48,9 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--wait-for-device", action="store_true", help="take a missing device for a fault, not a mistake"
     )
-    parser.set_defaults(run=run)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace, open_tape: "Callable[[Pipeline], TapeWriter] | None" = None) -> None:
     from vap_edge.ipc.listener import listening
     from vap_edge.service import scheduling, systemd
     from vap_edge.service.service import Service
@@ -70,7 +80,8 @@ def run(args: argparse.Namespace) -> None:
         listener = opened.enter_context(
             listener or listening(Path(config.socket.path or default_for_service()))
         )
-        service = Service(source, pipeline, listener, args.wait_for_subscriber, metrics)
+        tape = opened.enter_context(closing(open_tape(pipeline))) if open_tape else None
+        service = Service(source, pipeline, listener, args.wait_for_subscriber, metrics, tape)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: service.stop())
         log.info(

@@ -14,13 +14,15 @@ _PATIENCE_S = 120
 
 
 class ChildService:
-    """`vap-edge run` with these options. Leaving the `with` block stops it."""
+    """`vap-edge run`, or `record`, with these options. Leaving the `with` block stops it."""
 
-    def __init__(self, *options: str | os.PathLike[str], env: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, *options: str | os.PathLike[str], env: dict[str, str] | None = None, command: str = "run"
+    ) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="vap-edge-")
         self.socket = Path(self._folder.name, "events.sock")
         self._log = Path(self._folder.name, "log")
-        self._command = [sys.executable, "-m", "vap_edge", "run", "--socket", str(self.socket), *options]
+        self._command = [sys.executable, "-m", "vap_edge", command, "--socket", str(self.socket), *options]
         self._env = env
         self._start()
 

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,11 @@ from vap_edge.errors import BackendError, InputError
 from vap_edge.ipc.server import Reply
 from vap_edge.messages import EchoVerdict, Error, Fault, Recovered, Status, TimedMessage, TurnState
 from vap_edge.pipeline import Pipeline
-from vap_edge.requests import Request
+from vap_edge.requests import GetStatus, Request
 from vap_edge.service.microphone import GroupWatch, MicrophoneWatch
+
+if TYPE_CHECKING:
+    from vap_edge.tape.writer import TapeWriter
 
 MAX_WAITING_REQUESTS = 4096
 _LEVEL_WINDOW_S = 0.25
@@ -52,11 +55,13 @@ class Inference:
         ring: Ring,
         publish: Callable[[Batch], None],
         microphone: MicrophoneWatch | GroupWatch | None = None,
+        tape: "TapeWriter | None" = None,
     ) -> None:
         self._pipeline = pipeline
         self._ring = ring
         self._publish = publish
         self._microphone = microphone
+        self._tape = tape
         self._requests: deque[tuple[Request, Reply]] = deque()
         self._faults: list[str] = []
         self._advisory: Problem | None = None
@@ -101,6 +106,8 @@ class Inference:
         self._publish(Batch(messages, self._captured, self.situation, answer))
 
     def _apply(self, request: Request, reply: Reply) -> None:
+        if self._tape and not isinstance(request, GetStatus):
+            self._tape.sent(request)
         try:
             messages = self._pipeline.send(request)
         except InputError as error:
@@ -129,6 +136,8 @@ class Inference:
                 Loss(len(audio.samples) / self._pipeline.sample_rate, Problem("bad_audio", str(error)))
             )
         except BackendError as error:
+            if self._tape:
+                self._tape.heard(audio.samples, failed=True)
             self._lose(Loss(0.0, Problem("backend_failed", str(error))))
         else:
             # Only a whole hop shows that the model works again.
@@ -136,6 +145,8 @@ class Inference:
                 messages[:0] = [self._recovered(code, messages[0].t) for code in self._faults]
                 self._faults.clear()
             self._emit(messages)
+            if self._tape:
+                self._tape.heard(audio.samples)
             if self._microphone:
                 self._microphone.hear(audio.samples)
                 if self._microphone.problem != self._advisory:
@@ -153,12 +164,19 @@ class Inference:
             self._faults.append(loss.problem.code)
             messages.append(self._fault(loss.problem))
         self._emit(messages + self._pipeline.skip(loss.seconds))
+        if self._tape:
+            self._tape.lost(loss.seconds)
 
     def _fault(self, problem: Problem) -> Fault:
         log.warning("%s: %s", *problem)
-        return Fault(t=self._pipeline.t, code=problem.code, detail=problem.detail)
+        fault = Fault(t=self._pipeline.t, code=problem.code, detail=problem.detail)
+        if self._tape:
+            self._tape.said(fault)
+        return fault
 
-    @staticmethod
-    def _recovered(code: str, t: float) -> Recovered:
+    def _recovered(self, code: str, t: float) -> Recovered:
         log.info("recovered from %s", code)
-        return Recovered(t=t, code=code)
+        recovered = Recovered(t=t, code=code)
+        if self._tape:
+            self._tape.said(recovered)
+        return recovered

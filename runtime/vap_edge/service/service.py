@@ -22,6 +22,7 @@ from vap_edge.service.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from vap_edge.service.metrics import Metrics
+    from vap_edge.tape.writer import TapeWriter
 
 MAX_LAG_S = 1.0
 """The ring's length: once inference is this far behind a device, it skips ahead."""
@@ -37,6 +38,7 @@ class Service:
         listener: socket.socket,
         wait_for_subscriber: bool = False,
         metrics: "Metrics | None" = None,
+        tape: "TapeWriter | None" = None,
     ) -> None:
         self._source = source
         self._pipeline = pipeline
@@ -49,7 +51,9 @@ class Service:
         elif isinstance(source, DeviceSource):
             channel = map_channels(source.audio, source.channels).user
             microphone = MicrophoneWatch(source.sample_rate, channel, source.audio.dead_after_s)
-        self._inference = Inference(pipeline, self._ring, self._publish, microphone)
+        self._inference = Inference(pipeline, self._ring, self._publish, microphone, tape)
+        if tape:
+            tape.on_time = self.stop
         self._supervisor = Supervisor(f"{pipeline.manifest.name} on {pipeline.backend}, from {source.name}")
         self._metrics = metrics
         if metrics:

@@ -43,10 +43,14 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
+def block_length_s(config: Config) -> Fraction:
+    manifest = load_bundle(config.model).manifest
+    return Fraction(manifest.block_samples, manifest.sample_rate)
+
+
 def open_source(path: str | None, config: Config, wait_for_device: bool = False) -> Source:
     """The file at `path`, or else the configured device, unless only `activity` messages are heard."""
-    manifest = load_bundle(config.model).manifest
-    block_s = Fraction(manifest.block_samples, manifest.sample_rate)
+    block_s = block_length_s(config)
     if path is None and config.group.source == "activity":
         return ClockSource()
     if path is None:
@@ -149,9 +153,9 @@ class DeviceSource:
         accounted = time.monotonic()  # up to when audio has been either written or reported lost
         reported: Problem | None = None
         while not stop.is_set():
-            samples = self._read()
+            samples = self.read()
             self.busy_since = now = time.monotonic()
-            problem = self._devices[0].problem or self._devices[-1].problem
+            problem = self.problem
             if problem and problem != reported:
                 ring.lose(now - accounted, problem)
                 accounted = now
@@ -166,7 +170,12 @@ class DeviceSource:
             ring.write(samples, now)
             accounted = now
 
-    def _read(self) -> Samples | None:
+    @property
+    def problem(self) -> Problem | None:
+        return self._devices[0].problem or self._devices[-1].problem
+
+    def read(self) -> Samples | None:
+        """What has been captured, as [n, channels], or None if nothing comes soon."""
         samples = self._devices[0].read(_POLL_S)
         if self._follower is None:
             return samples

@@ -1,0 +1,1 @@
+"""`vap-edge monitor`: a running service, live in a terminal."""

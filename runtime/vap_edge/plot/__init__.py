@@ -1,0 +1,1 @@
+"""Pictures. Drawing needs the `plot` extra."""

@@ -1,0 +1,1 @@
+"""Tapes: what `vap-edge record` writes, and `replay` and `plot` read."""
