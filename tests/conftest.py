@@ -1,5 +1,8 @@
 import os
+import signal
+import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -26,3 +29,19 @@ def short_path():
     """A temporary folder whose path leaves room for a socket's name, which `tmp_path` may not."""
     with tempfile.TemporaryDirectory(prefix="vap-") as folder:
         yield Path(folder)
+
+
+@pytest.fixture
+def start():
+    """Starts a command with its output piped. It and its children end with the test."""
+    processes = []
+
+    def start(command, **options):
+        options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True} | options
+        processes.append(subprocess.Popen(command, **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        with process, suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)

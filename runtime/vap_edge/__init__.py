@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from vap_edge.config import Config, load_config
     from vap_edge.errors import VapEdgeError
+    from vap_edge.ipc.async_client import AsyncClient
     from vap_edge.ipc.client import Client, subscribe
     from vap_edge.pipeline import Pipeline
 
-__all__ = ["Client", "Config", "Pipeline", "VapEdgeError", "load_config", "subscribe"]
+__all__ = ["AsyncClient", "Client", "Config", "Pipeline", "VapEdgeError", "load_config", "subscribe"]
 
 # ONNX Runtime otherwise stores a device identifier and reports to its maker. It reads this as it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use: a socket client, or `--help`, should not wait for NumPy.
 _HOMES = {
+    "AsyncClient": "ipc.async_client",
     "Client": "ipc.client",
     "Config": "config",
     "Pipeline": "pipeline",

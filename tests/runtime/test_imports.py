@@ -32,11 +32,11 @@ def test_imports_go_from_export_to_bench_to_runtime():
 
 def test_the_runtime_works_with_torch_and_every_extra_absent():
     output = python(f"""
-import importlib, pkgutil, sys
+import importlib, pkgutil, re, sys
 sys.modules.update(dict.fromkeys({[*HEAVY, "alsaaudio", "scipy"]}))
 import numpy, vap_edge, vap_edge_bench.cli
 for module in pkgutil.walk_packages(vap_edge.__path__, "vap_edge."):
-    if not module.name.endswith("__main__") and "tensorrt" not in module.name:
+    if not module.name.endswith("__main__") and not re.search("tensorrt|pipecat", module.name):
         importlib.import_module(module.name)
 print(vap_edge.Pipeline().push(numpy.zeros(16000, "int16"))[-1].t)
 """)
@@ -46,7 +46,7 @@ print(vap_edge.Pipeline().push(numpy.zeros(16000, "int16"))[-1].t)
 @pytest.mark.parametrize(
     "code",
     [
-        "from vap_edge import subscribe",
+        "from vap_edge import AsyncClient, subscribe",
         "from vap_edge.cli import main; main(['--help'])",
         "from vap_edge_bench.cli import main; main(['--help'])",
     ],

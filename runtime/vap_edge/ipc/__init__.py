@@ -1,1 +1,1 @@
-"""The Unix socket: its wire format, its server and its client."""
+"""The Unix socket: its wire format, its server and its clients."""

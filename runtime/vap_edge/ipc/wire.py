@@ -14,13 +14,13 @@ RequestLike = Request | Mapping[str, Any] | str | bytes
 
 _MESSAGES: dict[str, type[Message]] = {kind.type: kind for kind in get_args(Message)}
 _REQUESTS: dict[str, type[Request]] = {kind.type: kind for kind in get_args(Request)}
-_LIVE_ONLY = ("seq", "captured")
+LIVE_ONLY = ("seq", "captured")
 _EXAMPLE = '{"type": "status"}'
 
 
 def encode(message: Message | Request, **overrides: object) -> bytes:
     fields = vars(message) | overrides
-    for name in _LIVE_ONLY:
+    for name in LIVE_ONLY:
         if name in fields and fields[name] is None:
             del fields[name]
     return msgspec.json.encode(fields) + b"\n"
