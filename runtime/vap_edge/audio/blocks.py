@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vap_edge.audio.resample import LiveResampler
+from vap_edge.audio.resample import BlockResampler, LiveResampler
 from vap_edge.audio.samples import Samples
 
 
@@ -21,14 +21,20 @@ class BlockFeeder:
         self._model_rate = model_rate
         self._scaled_block = block.shape[1] * sample_rate
         self._copies: list[tuple[int, Samples]] = []
-        self._conversions: list[tuple[LiveResampler, Samples, Samples]] = []
+        self._conversions: list[tuple[BlockResampler | LiveResampler, Samples, Samples]] = []
         for channel, row in zip(channels, block, strict=True):
             if channel is None:
                 continue
             staging = row
             if sample_rate != model_rate:
                 staging = np.zeros(self._end_of(1), np.float32)
-                self._conversions.append((LiveResampler(sample_rate, model_rate), staging, row))
+                whole = self._scaled_block % model_rate == 0
+                resampler = (
+                    BlockResampler(len(staging), len(row))
+                    if whole
+                    else LiveResampler(sample_rate, model_rate)
+                )
+                self._conversions.append((resampler, staging, row))
             self._copies.append((channel, staging))
         self.reset()
 

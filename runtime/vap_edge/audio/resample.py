@@ -1,4 +1,4 @@
-"""Changing the sample rate with libsamplerate, whose medium sinc filter delays speech by about 3 ms."""
+"""Changing the sample rate with a sinc filter, which delays speech by about 3 ms."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -11,6 +11,8 @@ from vap_edge.audio.samples import Samples
 
 # Half the filter's length, in samples at the lower of the two rates, rounded up to leave some slack.
 _HALF_FILTER = 50
+# Like libsamplerate's medium filter: flat to 7 kHz at 16 kHz, and 100 dB down where aliases would begin.
+_CUTOFF, _KAISER_BETA = 0.93, 10.0
 
 
 def converter(channels: int) -> Any:
@@ -61,3 +63,38 @@ class LiveResampler:
         ready = np.concatenate((self._surplus, self._converter.process(samples, self._ratio)))
         out[:] = ready[: len(out)]
         self._surplus = ready[len(out) :]
+
+
+class BlockResampler:
+    """A `LiveResampler` for blocks that are a whole number of samples at both rates, as the usual ones are.
+
+    Then every block needs the same weights, which libsamplerate would work out again for each sample.
+    """
+
+    def __init__(self, from_samples: int, to_samples: int) -> None:
+        scale = min(to_samples / from_samples, 1.0)
+        half = math.ceil(_HALF_FILTER / scale)
+        phases = to_samples // math.gcd(from_samples, to_samples)
+        starts, remainders = np.divmod(np.arange(to_samples) * from_samples, to_samples)
+        offsets = np.arange(-half, half + 1) - remainders[:phases, None] / to_samples
+        taper = np.i0(_KAISER_BETA * np.sqrt(1 - (offsets / (half + 1)) ** 2))
+        weights = taper * np.sinc(_CUTOFF * scale * offsets)
+        self._weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+        self._memory = 2 * half
+        self._buffer = np.zeros(self._memory + from_samples, np.float32)
+        self._windows = np.lib.stride_tricks.sliding_window_view(self._buffer, 2 * half + 1)
+        # Evenly spaced windows need no copying.
+        self._chosen = slice(None, None, from_samples // to_samples) if phases == 1 else starts
+
+    def reset(self) -> None:
+        self._buffer[:] = 0
+
+    def convert(self, samples: Samples, out: Samples) -> None:
+        self._buffer[: self._memory] = self._buffer[-self._memory :]
+        self._buffer[self._memory :] = samples
+        if not self._buffer.any():
+            out[:] = 0
+            return
+        windows = self._windows[self._chosen].reshape(-1, *self._weights.shape)
+        # Not a matrix product, for which BLAS would start threads.
+        out[:] = np.einsum("tpk,pk->tp", windows, self._weights).ravel()

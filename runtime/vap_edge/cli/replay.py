@@ -18,10 +18,14 @@ def add_parser(commands: Commands) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from vap_edge.ipc.wire import encode
+    from vap_edge.tape.replay import Step
+
+    def lines(step: Step) -> bytes:
+        return b"".join(
+            encode(message) for message in step.messages if args.frames or message.type != "frame"
+        )
 
     with closing(replay_from(args)) as replay:
-        # On a terminal the lines show the progress themselves, and a bar would break into them.
-        for step in replay.steps() if sys.stdout.isatty() else steps_with_progress(replay):
-            if shown := [message for message in step.messages if args.frames or message.type != "frame"]:
-                sys.stdout.buffer.write(b"".join(map(encode, shown)))
-                sys.stdout.buffer.flush()
+        for step in steps_with_progress(replay, prints=lines):
+            sys.stdout.buffer.write(lines(step))
+            sys.stdout.buffer.flush()

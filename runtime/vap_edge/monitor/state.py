@@ -41,6 +41,7 @@ class State:
         """`now` is the monotonic time."""
         if isinstance(message, Hello):
             self.hello, self.connected, self.refusal = message, True, None
+            self.events.clear()  # a new service's clock starts again
             self.faults = dict.fromkeys(message.faults, "")
         elif isinstance(message, Error):
             self.refusal = message.detail

@@ -97,10 +97,11 @@ class View:
     def screen(self, height: int, answering: bool) -> Text:
         state = self._state
         rows = list(self._header(answering))
-        if state.status and state.forecast:
+        if state.status and state.forecast and answering:
             user_db, agent_db = state.status.levels_db
             rows += [self._level("microphone", user_db, _USER), self._level("agent", agent_db, _AGENT)]
-        rows += [*self._forecast(), *self._health()]
+        if answering:
+            rows += [*self._forecast(), *self._health()]
         rows = rows[: max(height - 1 - _EVENT_ROWS, (height + 1) // 2)]
         rows.append(_text("Decisions, newest first (q quits)", "bold underline"))
         for event in list(state.events)[: max(height - len(rows), 0)]:

@@ -33,7 +33,8 @@ class Series:
         self, edges: NDArray[np.float64], peak: bool = False
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The mean time, and the mean or the peak, between each two edges that have a value between them."""
-        times, values = np.asarray(self._times), np.asarray(self._values, np.float64)
+        end = np.searchsorted(self._times, edges[-1], "right")
+        times, values = np.asarray(self._times)[:end], np.asarray(self._values, np.float64)[:end]
         starts = np.unique(np.searchsorted(times, edges[:-1]))
         starts = starts[starts < len(times)]
         if not len(starts):

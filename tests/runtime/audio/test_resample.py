@@ -3,6 +3,7 @@ import pytest
 
 from vap_edge.audio.blocks import BlockFeeder
 from vap_edge.audio.channels import ChannelMap
+from vap_edge.audio.resample import BlockResampler, LiveResampler
 
 
 def converted(signal, rate, block_samples=160):
@@ -42,3 +43,14 @@ def test_the_delay_is_short_and_silence_stays_exact(rate, limit_s):
         assert 0 <= half.argmax() / 16_000 - 0.25 <= limit_s
         assert not half[:4000].any()
         assert not half[4400:].any()
+
+
+@pytest.mark.parametrize("rate", [8_000, 11_025, 44_100, 48_000])
+def test_both_resamplers_agree(rate):
+    outputs = np.zeros((2, 25, 640), np.float32)
+    for resampler, out in zip(
+        (LiveResampler(rate, 16_000), BlockResampler(rate // 25, 640)), outputs, strict=True
+    ):
+        for block, row in zip(tone(2345, rate).astype(np.float32).reshape(25, -1), out, strict=True):
+            resampler.convert(block, row)
+    np.testing.assert_allclose(*outputs[:, 1:], atol=1e-4)
