@@ -4,9 +4,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-TEST_PACKAGES := libasound2-plugins pulseaudio pulseaudio-utils espeak-ng systemd
+TEST_PACKAGES := alsa-utils espeak-ng git jq libasound2-plugins pulseaudio pulseaudio-utils socat systemd
 
-.PHONY: demo test lint types soak bench peers evaluate evaluate-echo boot-test install test-packages alsa-packages
+# The test environments are installed uncompiled, since little of torch and its like is ever imported.
+# What is imported must then be compiled once, and not again by each process that a test starts.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test checks lint types schema soak bench peers evaluate evaluate-echo boot-test install test-packages alsa-packages
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.base  ## Play a synthetic dialogue through the service, and print what a client receives
@@ -14,8 +18,12 @@ demo: $(VENV)/.base  ## Play a synthetic dialogue through the service, and print
 
 install: $(VENV)/.alsa  ## The runtime with microphone capture, as .venv/bin/vap-edge
 
-test: lint types test-packages  ## Lint, types and tests
-	$(BIN)/pytest
+# apt takes a lock, so it goes first and alone. Tests in one file share their fixtures, and so a worker.
+test: test-packages  ## Lint, types and tests
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync=target checks
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+checks: lint types
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -24,10 +32,13 @@ lint: $(VENV)/.dev
 types: $(VENV)/.dev
 	$(BIN)/mypy
 
+schema: $(VENV)/.base  ## Rewrite the protocol's JSON Schema from the dataclasses
+	$(BIN)/python -m vap_edge.ipc.schema >docs/protocol.schema.json
+
 bench: $(VENV)/.base  ## Step time, latency, start-up and memory on this machine
 	$(BIN)/vap-bench
 
-soak: $(VENV)/.dev test-packages  ## Ten hours of audio, 50 clients, and 100 rounds of faults
+soak: test-packages $(VENV)/.dev  ## Ten hours of audio, 50 clients, and 100 rounds of faults
 	$(BIN)/vap-bench soak --hours 10
 	$(BIN)/vap-bench clients
 	$(BIN)/python -m tests.support.fault_rounds 100
@@ -64,15 +75,18 @@ $(VENV)/.alsa: pyproject.toml | $(BIN)/pip alsa-packages
 	@touch $@ $(VENV)/.base
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip alsa-packages
-	$(BIN)/pip install --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/pip install --disable-pip-version-check --no-compile --editable '.[dev]'
 	@touch $@ $(VENV)/.alsa $(VENV)/.base
 
 # pyalsaaudio has no wheel. A Python from elsewhere than apt brings its own headers.
-alsa-packages: | $(BIN)/pip
-	@tools/apt-install gcc libc6-dev libasound2-dev $$($(BIN)/python -c 'import os, sysconfig; \
-		os.path.exists(sysconfig.get_path("include") + "/Python.h") or print("python3-dev")')
+ALSA_PACKAGES = gcc libc6-dev libasound2-dev $$($(BIN)/python -c 'import os, sysconfig; \
+	os.path.exists(sysconfig.get_path("include") + "/Python.h") or print("python3-dev")')
 
-test-packages: alsa-packages
-	@tools/apt-install $(TEST_PACKAGES)
+alsa-packages: | $(BIN)/pip
+	@tools/apt-install $(ALSA_PACKAGES)
+
+# Node.js often comes from elsewhere than apt, and apt's would then conflict with it.
+test-packages: | $(BIN)/pip
+	@tools/apt-install $(ALSA_PACKAGES) $(TEST_PACKAGES) $$(command -v node >/dev/null || echo nodejs)
 
 include tests/platforms.mk

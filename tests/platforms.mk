@@ -2,7 +2,7 @@
 
 .PHONY: tensorrt-bindings test-aarch64 test-python310 test-gpu
 
-test: tensorrt-bindings test-aarch64 test-python310
+checks: test-python310 tensorrt-bindings test-aarch64
 
 QUIET_PIP := --quiet --disable-pip-version-check
 
@@ -33,8 +33,8 @@ VENV310 := $(VENV)-3.10
 # NumPy 2 is in the environment. 1.26 is in a folder that PYTHONPATH puts ahead of it.
 $(VENV310)/.installed: pyproject.toml | alsa-packages
 	$(PYTHON310) -m venv $(VENV310)
-	$(VENV310)/bin/pip install $(QUIET_PIP) --editable '.[alsa,plot]' 'numpy>=2' hypothesis onnx pytest
-	$(VENV310)/bin/pip install $(QUIET_PIP) --upgrade --target $(VENV310)/numpy-1.26 'numpy==1.26.*' ml_dtypes
+	$(VENV310)/bin/pip install $(QUIET_PIP) --no-compile --editable '.[alsa,plot]' 'numpy>=2' hypothesis jsonschema onnx pytest
+	$(VENV310)/bin/pip install $(QUIET_PIP) --no-compile --upgrade --target $(VENV310)/numpy-1.26 'numpy==1.26.*' ml_dtypes
 	@touch $@
 
 PYTEST310 = $(VENV310)/bin/pytest -q -p no:cacheprovider -m 'not gpu' tests/runtime

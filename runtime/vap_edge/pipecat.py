@@ -28,6 +28,11 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
     `model` and `config` are as for `Pipeline`, which runs in this process: no service is needed.
     """
 
+    _triggered: bool  # Pipecat's VAD has heard speech in this turn
+    _offered: bool  # a `take_turn` stands
+    _ended: bool  # `append_audio` has ended the turn, and Pipecat has yet to ask about it
+    _silence_s: float
+
     def __init__(
         self,
         model: str | os.PathLike[str] | None = None,
@@ -109,10 +114,8 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
 
     def clear(self) -> None:
         """Forget the turn. The model keeps its context, since the conversation goes on."""
-        self._triggered: bool = False  # Pipecat's VAD has heard speech in this turn
-        self._offered: bool = False  # a `take_turn` stands
-        self._ended: bool = False  # `append_audio` has ended the turn, and Pipecat has yet to ask about it
-        self._silence_s: float = 0.0
+        self._triggered = self._offered = self._ended = False
+        self._silence_s = 0.0
 
     async def cleanup(self) -> None:
         """Free the model. Pipecat may go on to use the analyzer, which then loads it again."""
