@@ -242,3 +242,12 @@ def test_an_agent_message_that_is_never_taken_back_expires(toy_model):
             message for message in pipeline.push(np.zeros(121 * RATE, np.int16)) if message.type != "frame"
         )
     assert (end.type, end.t) == ("speech_end", 120.04)
+
+
+def test_cross_talk_too_faint_to_cancel_is_not_the_user():
+    played = PLAYED / 10
+    trace = played * (10 ** (-72 / 20) / LONG.std() * 10) + hiss(len(played), -90)
+    messages, _ = hear(trace, played)
+    assert any(message.vad[0] > 0.5 for message in messages if message.type == "frame")
+    assert not {"duck", *TURNS} & set(types(messages))
+    assert interrupted_at(hear(trace + placed(16, (3.0, QUESTION)) / 30, played)[0], 3.0)

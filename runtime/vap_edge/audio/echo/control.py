@@ -16,6 +16,9 @@ _PAUSE_S = 0.5
 _SILENT_POWER = 1e-8
 # An echo found this far from where it is being cancelled has moved for good: another loudspeaker, say.
 _MOVED_S = 0.1
+_FAINT_POWER = 10 ** (-62 / 10)
+_CROSSTALK_SHARE = 10 ** (-17 / 10)
+_FADE_DB_PER_S = 60
 
 
 class EchoControl:
@@ -27,6 +30,7 @@ class EchoControl:
         self._rate = sample_rate
         self._cancel = cancel
         self._block_s = block.shape[1] / sample_rate
+        self._fade = 10 ** (-_FADE_DB_PER_S * self._block_s / 10)
         self._history = History(2, math.ceil((REACH_S + 2 * self._block_s) * sample_rate))
         self._detector = LeakDetector(self._history, sample_rate, self._block_s)
         self.reset()
@@ -34,7 +38,7 @@ class EchoControl:
     def reset(self) -> None:
         self.agent_power = 0.0
         """The last block's mean square."""
-        self._user_power = 0.0
+        self._user_power = self._recent_agent_power = 0.0
         self._lost = False
         self._silent_s = math.inf
         self._leak: Leak | None = None
@@ -50,6 +54,12 @@ class EchoControl:
     def in_doubt(self) -> bool:
         """Whether the microphone's present sound could well be an echo that has yet to be proven."""
         return self._cancel and self._leak is None and self._detector.in_doubt
+
+    @property
+    def only_crosstalk(self) -> bool:
+        """Whether the microphone holds no more than a trace of the agent: too faint to cancel, or be a user."""
+        faint = self._user_power < min(_FAINT_POWER, _CROSSTALK_SHARE * self._recent_agent_power)
+        return faint and self.hears_agent
 
     @property
     def verdict(self) -> EchoVerdict:
@@ -80,6 +90,7 @@ class EchoControl:
                 return 0.0
         self._history.add(self._block)
         self._user_power = float(self._user.dot(self._user)) / count
+        self._recent_agent_power = max(agent_power, self._recent_agent_power * self._fade)
         leak = self._detector.hear(self._user_power, agent_power)
         missed_s = 0.0
         if leak and self._is_news(leak):
