@@ -177,7 +177,7 @@ class Pipeline:
             messages.append(_frame(projection, t))
             if self.manifest.head == "mono" and self._echo.agent_power > _AGENT_VOICE_POWER:
                 projection = projection._replace(vad=(projection.vad[0], 1.0))  # it does not hear the agent
-            if projection.vad[1] > 0.5 and self._echo.only_crosstalk:
+            if self._echo.only_crosstalk:
                 projection = projection._replace(vad=(0.0, projection.vad[1]))
             barge_in = self._echo.hears_agent or self.config.audio.microphone_cancels_echo
             messages += self._decider.step(projection, told, t, barge_in, self._echo.in_doubt)

@@ -47,7 +47,8 @@ class TimingPredictor(nn.Module):
 
     def forward(self, features: Tensors, state: State) -> tuple[Tensors, State]:
         user, agent = features["voice"].split(1)
-        agent_speaking = torch.maximum(agent[..., :1].sigmoid(), features["agent_speaking"].reshape(1, -1, 1))
-        x = evidence(user_logits(user, features.get("mimi")), agent_speaking)
-        logits, state = self.project(x, state)
-        return {"logits": logits[0], "vad": x[0, :, :2]}, state
+        user = user_logits(user, features.get("mimi"))
+        agent_vad = torch.maximum(agent[..., :1].sigmoid(), features["agent_speaking"].reshape(1, -1, 1))
+        # The agent's activity was learnt from labels, where anything short of 1 means that it is stopping.
+        logits, state = self.project(evidence(user, ((agent_vad - 0.35) / 0.25).clamp(0, 1)), state)
+        return {"logits": logits[0], "vad": torch.cat([user[..., :1].sigmoid(), agent_vad], -1)[0]}, state

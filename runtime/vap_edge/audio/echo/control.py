@@ -57,7 +57,7 @@ class EchoControl:
 
     @property
     def only_crosstalk(self) -> bool:
-        """Whether the microphone holds no more than a trace of the agent: too faint to cancel, or be a user."""
+        """Whether the microphone holds only a trace of the agent, too faint to cancel or to be a user."""
         faint = self._user_power < min(_FAINT_POWER, _CROSSTALK_SHARE * self._recent_agent_power)
         return faint and self.hears_agent
 
