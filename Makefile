@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-TEST_PACKAGES := alsa-utils espeak-ng git jq libasound2-plugins pulseaudio pulseaudio-utils socat systemd
+TEST_PACKAGES := alsa-utils espeak-ng git jq libasound2-plugins pulseaudio pulseaudio-utils socat sox systemd
 
 # The test environments are installed uncompiled, since little of torch and its like is ever imported.
 # What is imported must then be compiled once, and not again by each process that a test starts.

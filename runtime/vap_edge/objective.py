@@ -43,7 +43,7 @@ NOW = _X[..., :2].sum(-1)
 FUTURE = _X[..., 2:].sum(-1)
 """How many of X's last two bins are active."""
 
-SILENCE_SUBSET: NDArray[np.bool_] = _x_takes_over & ~_Y.any(-1)
+SILENCE_SUBSET: NDArray[np.bool_] = _x_takes_over & (_Y.sum(-1) == 0)
 """X speaks next, out of a mutual silence: 4 states."""
 
 ACTIVE_SUBSET = _x_takes_over & ~_Y[..., 2:].any(-1) & (_Y[..., 0] >= _Y[..., 1])

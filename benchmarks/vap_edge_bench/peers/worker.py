@@ -1,15 +1,14 @@
 """Hosts one system in a process of its own, answering a JSON line with a JSON line.
 
-A peer's Python runs this file by its path, so it imports nothing of ours unless it is hosting us.
+A peer's Python runs this file by its path, so it imports nothing of ours unless it is hosting us. Other
+imports are late too, so that a system's peak memory is its own.
 """
 
-import asyncio
 import json
 import os
 import sys
 import time
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -77,7 +76,10 @@ def _timer(push: Push) -> Callable[[Request], Request]:
 
 
 def _smart_turn() -> Callable[[Request], Request]:
+    import asyncio
+
     from pipecat.audio.turn.smart_turn.local_smart_turn_v3 import LocalSmartTurnAnalyzerV3
+    from pipecat.metrics.metrics import TurnMetricsData
 
     analyzer = LocalSmartTurnAnalyzerV3()
     analyzer.set_sample_rate(SAMPLE_RATE)
@@ -88,9 +90,16 @@ def _smart_turn() -> Callable[[Request], Request]:
             (np.load(request["audio"]).clip(-1, 1) * 32767).astype(np.int16).tobytes(), True
         )
         _, verdict = asyncio.run(analyzer.analyze_end_of_turn())
+        assert isinstance(verdict, TurnMetricsData)
         return {"probability": verdict.probability}
 
     return answer
+
+
+def _version(package: str) -> str:
+    from importlib.metadata import version
+
+    return version(package)
 
 
 def main() -> None:
@@ -102,7 +111,7 @@ def main() -> None:
         answer = _smart_turn()
     else:
         answer = _timer(_maai(**options) if package == "maai" else _ours(**options))
-    print(json.dumps({"version": version(package)}), file=replies)
+    print(json.dumps({"version": "" if package == "vap-edge" else _version(package)}), file=replies)
     for line in sys.stdin:
         print(json.dumps(answer(json.loads(line))), file=replies)
 

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,6 +31,9 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 
 def write_bundle(args: argparse.Namespace, load: Callable[[], "Model"]) -> None:
     """The quick checks come before `load`, which may download."""
+    # Export is many small operations, between which torch's threads would spin: on a busy machine, for
+    # minutes.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     with needs_extra("export"):
         from vap_edge_export.exporter import calibration_audio, check_destination, export
 

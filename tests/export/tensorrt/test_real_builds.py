@@ -16,6 +16,7 @@ from vap_edge_export.network.mimi import Mimi, MimiEncoder
 from vap_edge_export.network.timing import TimingPredictor
 from vap_edge_export.own_models import assemble, load_own_model
 from vap_edge_export.quantize import layers
+from vap_edge_export.quantize.calibration import InputStatistics
 from vap_edge_export.tensorrt.builder import build_engine
 
 trt = pytest.importorskip("tensorrt_rtx", reason="TensorRT-RTX is for x86-64 only")
@@ -49,7 +50,8 @@ def test_each_family_builds_with_every_linear_layer_at_each_precision(
     network, precision, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(layers, "round_weights", nearest)
-    network, seen = copy.deepcopy(network), layers.InputStatistics(torch.zeros(0), peak=4.0)
+    network, seen = copy.deepcopy(network), InputStatistics(1)
+    seen.add(torch.tensor([[-4.0], [4.0]]))
     for name, module in list(network.named_modules()):
         if isinstance(module, torch.nn.Linear) and precision != "fp32":
             network.set_submodule(

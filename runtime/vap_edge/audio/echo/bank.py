@@ -41,6 +41,10 @@ class EchoBank:
         return any(control.in_doubt for control in self._controls)
 
     @property
+    def only_crosstalk(self) -> bool:
+        return all(control.only_crosstalk for control in self._controls)
+
+    @property
     def verdict(self) -> EchoVerdict:
         verdicts = {control.verdict for control in self._controls}
         return "leak" if "leak" in verdicts else "unknown" if "unknown" in verdicts else "clean"
