@@ -65,7 +65,7 @@ def _number(word: str) -> float:
         return math.nan
 
 
-def _seconds(word: str, path: Path, line: int, lowest: float = 0.0) -> float:
+def seconds(word: str, path: Path, line: int, lowest: float = 0.0) -> float:
     if not lowest <= (value := _number(word)) < math.inf:
         raise InputError(f"{path}:{line}: expected a time in seconds, such as 12.5, but found {word[:40]!r}")
     return value
@@ -98,8 +98,8 @@ def _read_rttm(path: Path, text: str) -> dict[str, Speakers]:
             raise InputError(f"{path}:{line}: too many fields for '{_RTTM_ROW}': write names without spaces")
         if fields[7] == "<NA>":
             raise InputError(f"{path}:{line}: the row names no speaker: put a name in its eighth field")
-        start = _seconds(fields[3], path, line)
-        segment = Segment(start, start + _seconds(fields[4], path, line))
+        start = seconds(fields[3], path, line)
+        segment = Segment(start, start + seconds(fields[4], path, line))
         recordings.setdefault(fields[1], {}).setdefault(fields[7], []).append(segment)
     if not recordings:
         raise InputError(f"{path} has no SPEAKER rows: give an RTTM file or a TextGrid")
@@ -147,7 +147,7 @@ class _TextGrid:
 
     def _time(self) -> float:
         match = self._next()
-        return _seconds(match[2] or match[0], self._path, self._line, lowest=-1e9)
+        return seconds(match[2] or match[0], self._path, self._line, lowest=-1e9)
 
     def _count(self) -> int:
         match = self._next()

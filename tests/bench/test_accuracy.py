@@ -165,7 +165,13 @@ def test_tune_writes_a_config_that_meets_its_budget(tmp_path, capsys, toy_model)
         ("talk.rttm", "SPEAKER other 1 0 1 <NA> <NA> user", "has no labels"),
         ("talk.rttm", "SPEAKER talk 1 1000 2500 <NA> <NA> user", "in seconds"),
         ("talk.rttm", "SPEAKER talk 1 0 1 <NA> <NA> ann", "--user"),
-        ("pauses.csv", "file;split;start_s;end_s;label\ntalk.flac;a;1;2;hold", "pauses.csv:2"),
+        ("pauses.csv", "File;Split;Start_s;End_s;Label\ntalk.flac;a;1,5;2;hold", "pauses.csv:2"),
+        (
+            "pauses.csv",
+            "file,split,start_s,end_s,label\n\ntalk.flac,a,1,2,pause",
+            "csv:3: expected the label",
+        ),
+        ("pauses.csv", "file,start_s,end_s,label", "no column 'split'"),
     ],
 )
 def test_bad_labels_are_named(tmp_path, capsys, name, text, words):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vap_edge.annotations import bridge, runs
+from vap_edge.annotations import bridge, runs, seconds
 from vap_edge.errors import InputError
 from vap_edge.objective import LABEL_RATE_HZ
 
@@ -15,6 +15,7 @@ MIN_PAUSE_S = 0.2
 _MIN_TURN_S = 1.0
 _MAX_HOLD_S = 3.0
 APPENDED_S = 3.0
+_COLUMNS = ("file", "split", "start_s", "end_s", "label")
 
 
 class Pause(NamedTuple):
@@ -44,25 +45,32 @@ def find_pauses(activity: NDArray[np.bool_]) -> list[Pause]:
     return pauses
 
 
+def _table_pause(row: dict[str, str], path: Path, line: int) -> Pause:
+    label = row["label"].lower()
+    if label not in ("hold", "end"):
+        raise InputError(f"{path}:{line}: expected the label hold or end, but found '{label[:40]}'")
+    start_s = seconds(row["start_s"], path, line)
+    end_s = np.inf if label == "end" else seconds(row["end_s"], path, line)
+    if end_s <= start_s:
+        raise InputError(f"{path}:{line}: the pause ends before it starts: check start_s and end_s")
+    return Pause(start_s, end_s, label == "end")
+
+
 def read_pause_table(path: Path, split: str | None = None) -> dict[Path, list[Pause]]:
-    """A CSV of `file, split, start_s, end_s, label`, with files relative to it and labels `hold` or `end`."""
+    """A CSV of `_COLUMNS`, with files relative to it and labels `hold` or `end`."""
     table: dict[Path, list[Pause]] = {}
     with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-        rows = csv.DictReader(file, skipinitialspace=True)
-        for row in (row for row in rows if any(row.values())):
-            try:
-                ends_turn = {"end": True, "hold": False}[row["label"].strip().lower()]
-                pause = Pause(float(row["start_s"]), np.inf if ends_turn else float(row["end_s"]), ends_turn)
-                if not 0 <= pause.start_s < pause.end_s:
-                    raise ValueError
-                if split is None or row["split"].strip() == split:
-                    table.setdefault(path.parent / row["file"].strip(), []).append(pause)
-            except (AttributeError, KeyError, TypeError, ValueError) as error:
-                raise InputError(
-                    f"{path}:{rows.line_num}: expected the comma-separated columns "
-                    "file,split,start_s,end_s,label "
-                    "with times in seconds and a label of hold or end"
-                ) from error
+        header = file.readline(10_000)
+        delimiter = max(",;\t", key=header.count)
+        names = [name.strip(' "\r\n').lower() for name in header.split(delimiter)]
+        if missing := [name for name in _COLUMNS if name not in names]:
+            raise InputError(f"{path}:1: no column '{missing[0]}': begin with the line {','.join(_COLUMNS)}")
+        rows = csv.DictReader(file, names, restval="", delimiter=delimiter, skipinitialspace=True)
+        for cells in rows:
+            row = {name: cells[name].strip() for name in _COLUMNS}
+            if any(row.values()) and split in (None, row["split"]):
+                pause = _table_pause(row, path, rows.line_num + 1)
+                table.setdefault(path.parent / row["file"], []).append(pause)
     if not table:
         raise InputError(f"{path} has no rows{f' in the split {split!r}' if split else ''}: check the table")
     return table
