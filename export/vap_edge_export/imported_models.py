@@ -18,8 +18,10 @@ CPC_URL = "https://dl.fbaipublicfiles.com/librilight/CPC_checkpoints/60k_epoch4-
 _NAME = re.compile(r"(?:vap_)?(mc_)?((?:en|jp|ch|tri)_kyoto)(?:_(\d+)hz)?(?:_(\d+)msec)?")
 
 
-def load_checkpoint(path: Path, cpc: Path | None, context_s: float | None) -> Model:
-    network = import_checkpoint(path, cpc, context_s)
+def load_checkpoint(
+    path: Path, cpc: Path | None, context_s: float | None, block_ms: int | None = None
+) -> Model:
+    network = import_checkpoint(path, cpc, context_s, block_ms)
     provenance = {"source": path.name, "source_sha256": sha256(path)}
     if cpc:
         provenance |= {"encoder": cpc.name, "encoder_sha256": sha256(cpc)}

@@ -13,12 +13,12 @@ INNER_CPC = {f"encoder.encoder.{name}": tensor for name, tensor in seeded_tensor
 
 @pytest.fixture
 def load(tmp_path):
-    def load(content, name="vap_10hz_20000msec.pt", cpc=True, context_s=None):
+    def load(content, name="vap_10hz_20000msec.pt", cpc=True, **options):
         torch.save(content, tmp_path / name)
         if cpc:
-            options = argparse.Namespace(hiddenEncoder=256)
-            torch.save({"weights": seeded_tensors("cpc"), "config": options}, tmp_path / "cpc.pt")
-        return import_checkpoint(tmp_path / name, tmp_path / "cpc.pt" if cpc else None, context_s)
+            trained_with = argparse.Namespace(hiddenEncoder=256)
+            torch.save({"weights": seeded_tensors("cpc"), "config": trained_with}, tmp_path / "cpc.pt")
+        return import_checkpoint(tmp_path / name, tmp_path / "cpc.pt" if cpc else None, **options)
 
     return load
 
@@ -99,6 +99,7 @@ def test_the_context_comes_from_the_name_or_the_option(load):
         ({"context_s": 1e9}, "out of range"),
         ({"name": "vap_20hz_5000msec.pt"}, "is for 10 Hz"),
         ({"cpc": False}, "--cpc"),
+        ({"block_ms": 30}, r"one of \[10, 20, 50, 100\]"),
     ]:
         with pytest.raises(InputError, match=words):
             load(tensors, **options)

@@ -96,11 +96,23 @@ def test_the_real_weights_hear_who_is_speaking(tmp_path):
 def test_import_with_the_users_calibration_audio(tmp_path, capsys):
     checkpoint, cpc = save_case("maai_vap_mono_10hz_20000msec", tmp_path)
     soundfile.write(tmp_path / "lobby.wav", parity_audio()[0, :128_000], 16_000)
-    options = ["--cpc", cpc, "--context", 4, "--precision", "int8", "--calibration", tmp_path / "lobby.wav"]
+    options = [
+        "--cpc",
+        cpc,
+        "--context",
+        4,
+        "--block-ms",
+        20,
+        "--precision",
+        "int8",
+        "--calibration",
+        tmp_path / "lobby.wav",
+    ]
     assert main(list(map(str, ["import", checkpoint, *options, "-o", tmp_path / "out"]))) == 0
     assert "p_active_now" in capsys.readouterr().out
     manifest = load_bundle(tmp_path / "out").manifest
     assert (manifest.head, manifest.precision, manifest.context_s) == ("mono", "int8", 4)
+    assert manifest.block_samples == 320
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from vap_edge_export.network.transformer import HEAD_SIZES, TransformerPredictor
 
 MAX_CONTEXT_S = 120.0
 _EKSTEDT_CONTEXT_S = 20.0
+_USUAL_BLOCK_MS = 50
 _INNER_CPC = "encoder.encoder."
 _SUPPORTED = "supported are MaAI's vap, vap_mc, vap_mono and bc on CPC, and Ekstedt's stereo model"
 
@@ -211,12 +212,19 @@ def _predictor(checkpoint: Checkpoint, cpc: Checkpoint, shape: TransformerShape)
     return tensors | _named("vad", _affine(checkpoint, "va_classifier", 1, width))
 
 
-def _block_samples(stride: int) -> int:
-    """20 ms leaves little to do at the hop's end. 10 ms loads the weights too often, so it comes last."""
-    return FRAME_SAMPLES * next((frames for frames in (2, 3, 5) if stride % frames == 0), 1)
+def _block_samples(stride: int, block_ms: int | None) -> int:
+    """Short blocks leave little to do at the hop's end; long ones make better use of each weight loaded."""
+    fitting_ms = [10 * frames for frames in range(1, stride + 1) if stride % frames == 0]
+    if block_ms is None:
+        block_ms = max(ms for ms in fitting_ms if ms <= _USUAL_BLOCK_MS)
+    if block_ms not in fitting_ms:
+        raise InputError(f"blocks of {block_ms} ms do not fit this model's hop: give one of {fitting_ms}")
+    return block_ms * SAMPLE_RATE // 1000
 
 
-def import_checkpoint(path: Path, cpc_path: Path | None = None, context_s: float | None = None) -> VapNetwork:
+def import_checkpoint(
+    path: Path, cpc_path: Path | None = None, context_s: float | None = None, block_ms: int | None = None
+) -> VapNetwork:
     checkpoint = Checkpoint.read(path)
     head = _family(checkpoint)
     cpc = Checkpoint.read(cpc_path) if cpc_path else checkpoint.under(_INNER_CPC)
@@ -243,5 +251,5 @@ def import_checkpoint(path: Path, cpc_path: Path | None = None, context_s: float
     predictor = TransformerPredictor(shape)
     predictor.load_state_dict(predictor_tensors)
     hop = shape.stride * FRAME_SAMPLES
-    spec = Spec(head, hop, _block_samples(shape.stride), shape.context_frames * hop / SAMPLE_RATE)
+    spec = Spec(head, hop, _block_samples(shape.stride, block_ms), shape.context_frames * hop / SAMPLE_RATE)
     return VapNetwork(spec, {"cpc": encoder}, predictor)

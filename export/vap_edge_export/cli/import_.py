@@ -19,6 +19,9 @@ def add_parser(commands: Commands) -> None:
         "--cpc", type=Path, metavar="FILE", help="the CPC encoder, if the checkpoint lacks it"
     )
     parser.add_argument("--context", type=float, metavar="SECONDS", help="default: from the file's name")
+    parser.add_argument(
+        "--block-ms", type=int, metavar="MS", help="shorter is sooner and costs more CPU (default: up to 50)"
+    )
     add_output_options(parser)
     parser.set_defaults(run=run)
 
@@ -27,6 +30,6 @@ def run(args: argparse.Namespace) -> None:
     def load() -> "Model":
         from vap_edge_export.imported_models import load_checkpoint
 
-        return load_checkpoint(args.checkpoint, args.cpc, args.context)
+        return load_checkpoint(args.checkpoint, args.cpc, args.context, args.block_ms)
 
     write_bundle(args, load)
