@@ -19,10 +19,14 @@ class Taps(nn.Module):
         self.history = History(self.offsets[-1], steady)
 
     def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
-        frames = size(x, 1) // self.stride
-        blocks, state = self.history(x.reshape(size(x, 0), -1, self.stride * size(x, 2)), state)
+        if self.stride > 1:
+            x = x.reshape(size(x, 0), -1, self.stride * size(x, 2))
+        frames = size(x, 1)
+        blocks, state = self.history(x, state)
         if len(self.offsets) == 1:
             return blocks, state
+        if frames == 1:  # the same with fewer operators
+            return blocks[:, :: self.offsets.step].reshape(size(x, 0), 1, -1), state
         return torch.cat([blocks[:, offset : offset + frames] for offset in self.offsets], -1), state
 
 

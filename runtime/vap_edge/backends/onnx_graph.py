@@ -7,6 +7,10 @@ from vap_edge.backends import Buffers
 from vap_edge.bundle import Bundle, Graph, Shape
 from vap_edge.errors import BackendError
 
+# One gives a kernel several times slower than the two that it replaces. The other wraps each product in
+# reshapes.
+_SLOW_FUSIONS = ["SkipLayerNormFusion", "MatMulAddFusion"]
+
 
 def zeroed(shapes: dict[str, Shape]) -> Buffers:
     return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
@@ -23,9 +27,8 @@ def open_session(bundle: Bundle, graph: Graph, threads: int = 1) -> ort.Inferenc
     if graph.weights_file in bundle.manifest.hashes:
         bundle.file(graph.weights_file)
     try:
-        # The fused kernel is several times slower than the addition and the norm that it replaces.
         session = ort.InferenceSession(
-            path, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+            path, options, ["CPUExecutionProvider"], disabled_optimizers=_SLOW_FUSIONS
         )
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise bundle.damaged(f"{graph.file}: {' '.join(str(error).split())}") from error
