@@ -10,7 +10,6 @@ from vap_edge.decisions.cues import shift
 from vap_edge.errors import needs_extra
 from vap_edge.messages import Cancel, Frame, TakeTurn
 from vap_edge.pipeline import Pipeline
-from vap_edge.projector import Projection
 
 with needs_extra("pipecat"):
     from pipecat.audio.turn.base_turn_analyzer import BaseTurnAnalyzer, BaseTurnParams, EndOfTurnState
@@ -108,9 +107,7 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
         return EndOfTurnState.COMPLETE if complete else EndOfTurnState.INCOMPLETE, metrics
 
     def _shift(self) -> float | None:
-        if self._frame is None:
-            return None
-        return shift(Projection(*(getattr(self._frame, name) for name in Projection._fields)))
+        return None if self._frame is None else shift(self._frame)
 
     def clear(self) -> None:
         """Forget the turn. The model keeps its context, since the conversation goes on."""

@@ -158,6 +158,11 @@ class Pipeline:
             messages += self._group.advance(self.t)
         return messages
 
+    @property
+    def _echo_is_handled(self) -> bool:
+        """Just now: an agent channel that has gone digitally silent is no reference."""
+        return self._echo.hears_agent or self.config.audio.microphone_cancels_echo
+
     def _step(self, messages: list[TimedMessage]) -> None:
         """Run the block that the feeder has just completed."""
         told = self._position <= self._agent_until
@@ -179,16 +184,16 @@ class Pipeline:
                 projection = projection._replace(vad=(projection.vad[0], 1.0))  # it does not hear the agent
             if self._echo.only_crosstalk:
                 projection = projection._replace(vad=(0.0, projection.vad[1]))
-            barge_in = self._echo.hears_agent or self.config.audio.microphone_cancels_echo
-            messages += self._decider.step(projection, told, t, barge_in, self._echo.in_doubt)
+            messages += self._decider.step(projection, told, t, self._echo_is_handled, self._echo.in_doubt)
 
     def _step_group(self, group: "Conversation", told: bool, echo_s: float) -> list[TimedMessage]:
         echo, t = self._echo, self._block_end_s()
         audible = echo.agent_power > _AGENT_VOICE_POWER
         if not self._microphones:
             return group.hear_agent(told, audible, t)
-        barge_in = echo.hears_agent or self.config.audio.microphone_cancels_echo
-        messages = group.hear(self._microphones.speakers(), told, audible, barge_in, echo.in_doubt, t)
+        messages = group.hear(
+            self._microphones.speakers(), told, audible, self._echo_is_handled, echo.in_doubt, t
+        )
         return messages + group.retract(echo_s, t) if echo_s else messages
 
     def _new_group(self) -> "Conversation":

@@ -1,6 +1,7 @@
 """Runs a case through a model, and keeps what it said."""
 
 import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +41,7 @@ class Trace:
     """None for a peer, which makes no decisions."""
 
     @classmethod
-    def of(cls, hop_s: float, hops: list[Projection], events: list[TimedMessage]) -> "Trace":
+    def of(cls, hop_s: float, hops: Sequence[Projection | Frame], events: list[TimedMessage]) -> "Trace":
         def pairs(name: str) -> Columns | None:
             return np.array([getattr(hop, name) for hop in hops]) if hops and getattr(hops[0], name) else None
 
@@ -88,11 +89,7 @@ class Tracer:
             if index:
                 messages += pipeline.send({"type": "agent", "speaking": index % 2 == 1})
             messages += pipeline.push(piece)
-        hops = [
-            Projection(*(getattr(m, name) for name in Projection._fields))
-            for m in messages
-            if isinstance(m, Frame)
-        ]
+        hops = [message for message in messages if isinstance(message, Frame)]
         return Trace.of(
             pipeline.hop_s, hops, [message for message in messages if not isinstance(message, Frame)]
         )

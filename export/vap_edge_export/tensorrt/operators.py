@@ -13,18 +13,8 @@ OPSET = 17
 # a branch or a shape that depends on data, any of which can prevent CUDA graph capture.
 ALLOWED = frozenset(
     {
-        *(
-            "Cast",
-            "Concat",
-            "Constant",
-            "Gather",
-            "Identity",
-            "Reshape",
-            "Slice",
-            "Split",
-            "Transpose",
-            "Unsqueeze",
-        ),
+        *("Cast", "Constant", "Identity"),
+        *("Concat", "Gather", "Reshape", "Slice", "Split", "Transpose", "Unsqueeze"),
         *("Abs", "Add", "Clip", "Div", "Max", "Min", "Mul", "Neg", "Pow", "Round", "Sign", "Sqrt", "Sub"),
         *("Cos", "Elu", "Erf", "Exp", "Log", "Relu", "Sigmoid", "Sin", "Tanh"),
         *("Gemm", "LayerNormalization", "MatMul", "ReduceL2", "ReduceMean", "Softmax"),

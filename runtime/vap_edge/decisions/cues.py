@@ -1,9 +1,10 @@
 """What the decisions ask of a projection, answered by whichever outputs the model has."""
 
+from vap_edge.messages import Frame
 from vap_edge.projector import Projection
 
 
-def shift(projection: Projection) -> float | None:
+def shift(projection: Projection | Frame) -> float | None:
     """The chance that the user is handing over the floor, or None where the model can't say."""
     if projection.p_next is not None:
         return projection.p_next[1]

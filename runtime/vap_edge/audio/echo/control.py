@@ -6,7 +6,7 @@ import numpy as np
 
 from vap_edge.audio.echo.canceller import REACH_S, Canceller
 from vap_edge.audio.echo.history import History
-from vap_edge.audio.echo.leak import Leak, LeakDetector
+from vap_edge.audio.echo.leak import FAR_UNDER, Leak, LeakDetector
 from vap_edge.audio.samples import Samples
 from vap_edge.messages import EchoVerdict
 
@@ -16,8 +16,8 @@ _PAUSE_S = 0.5
 _SILENT_POWER = 1e-8
 # An echo found this far from where it is being cancelled has moved for good: another loudspeaker, say.
 _MOVED_S = 0.1
+# Fainter than the cross-talk that is left uncancelled, so that a quiet user can still interrupt.
 _FAINT_POWER = 10 ** (-62 / 10)
-_CROSSTALK_SHARE = 10 ** (-17 / 10)
 _FADE_DB_PER_S = 60
 
 
@@ -58,7 +58,7 @@ class EchoControl:
     @property
     def only_crosstalk(self) -> bool:
         """Whether the microphone holds only a trace of the agent, too faint to cancel or to be a user."""
-        faint = self._user_power < min(_FAINT_POWER, _CROSSTALK_SHARE * self._recent_agent_power)
+        faint = self._user_power < min(_FAINT_POWER, FAR_UNDER * self._recent_agent_power)
         return faint and self.hears_agent
 
     @property

@@ -14,7 +14,7 @@ MAX_ADVANCE_S = 0.12
 
 # Cross-talk between headsets is both faint and far under its source. An echo need be only one of them.
 _FAINT_POWER = 10 ** (-55 / 10)
-_FAR_UNDER = 10 ** (-17 / 10)
+FAR_UNDER = 10 ** (-17 / 10)
 _INAUDIBLE_POWER = 10 ** (-66 / 10)
 _AGENT_POWER = 10 ** (-58 / 10)
 
@@ -49,7 +49,7 @@ class Leak(NamedTuple):
 
 def _audible_power(agent_power: float) -> float:
     """The least power in the microphone that is worth cancelling."""
-    return max(min(_FAINT_POWER, agent_power * _FAR_UNDER), _INAUDIBLE_POWER)
+    return max(min(_FAINT_POWER, agent_power * FAR_UNDER), _INAUDIBLE_POWER)
 
 
 def _quantile(values: Samples, share: float) -> float:
