@@ -96,6 +96,7 @@ def test_a_dead_microphone_is_named_and_decisions_go_on(tmp_path, toy_model):
 def test_any_channels_of_a_large_array_can_be_chosen(tmp_path, toy_model):
     array = np.zeros((48_000, 16), np.int16)
     array[:, 15] = to_int16(hiss(48_000, -20))
+    array = np.tile(array, (60, 1))  # a file is read at full speed, and must outlast the first frame
     audio = "user_channel = 9\nagent_channel = 15"
     with serving(
         tmp_path, toy_model, raw_file_device(tmp_path, array.tobytes()), "--wait-for-subscriber", audio=audio
