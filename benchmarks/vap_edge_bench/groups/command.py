@@ -1,6 +1,7 @@
 """`vap-bench spedo` and `vap-bench group`."""
 
 import argparse
+import json
 import logging
 from pathlib import Path
 
@@ -31,10 +32,10 @@ def add_parser(commands: Commands) -> None:
 
 
 def run_experiments(args: argparse.Namespace) -> None:
+    import msgspec
 
     from vap_edge.multiparty.chronogram import read_chronograms
     from vap_edge_bench.groups import experiments
-    from vap_edge_bench.output import as_json
 
     with needs_extra("plot"):
         from vap_edge_bench.groups import figures
@@ -42,17 +43,16 @@ def run_experiments(args: argparse.Namespace) -> None:
     icsi, ami = args.data / "icsi", args.data / "ami/dev"
     meetings = read_chronograms([icsi if icsi.is_dir() else args.data])
     results = experiments.run(meetings, read_chronograms([ami]) if ami.is_dir() else None)
-    print(as_json(results) if args.json else experiments.tables(results))
+    print(msgspec.json.encode(results).decode() if args.json else experiments.tables(results))
     log.info("drew %s", ", ".join(map(str, figures.draw(results, args.figures))))
 
 
 def run_timing(args: argparse.Namespace) -> None:
     from vap_edge.requests import MAX_GROUP
     from vap_edge_bench.groups import timing
-    from vap_edge_bench.output import as_json
 
     if not 2 <= args.participants <= MAX_GROUP or not 1 <= args.seconds <= 36_000:
         raise InputError(f"give 2 to {MAX_GROUP} participants, and 1 to 36000 seconds")
     figures = timing.measure(args.participants, args.seconds)
     lines = (f"{name:<28}{value:>10g}" for name, value in figures.items())
-    print(as_json(figures) if args.json else "\n".join(lines))
+    print(json.dumps(figures) if args.json else "\n".join(lines))
