@@ -18,7 +18,7 @@ from vap_edge.decisions.settings import settings_for
 from vap_edge.errors import InputError, VapEdgeError
 from vap_edge.ipc.wire import RequestLike, decode_request
 from vap_edge.messages import EchoVerdict, Frame, Gap, Mode, Recovered, Status, TimedMessage, TurnState
-from vap_edge.projector import Projection, Projector
+from vap_edge.projector import Projector
 from vap_edge.requests import Activity, Agent, AgentAudio, GetStatus, Reset
 
 if TYPE_CHECKING:
@@ -28,20 +28,6 @@ if TYPE_CHECKING:
 MAX_AGENT_SPEECH_S = 120
 """An `agent` message that is never taken back expires, or a client that hangs would leave us deaf."""
 _AGENT_VOICE_POWER = 1e-5
-
-
-def _frame(projection: Projection, t: float) -> Frame:
-    vad, p_now, p_future, p_next, p_backchannel, p_active_now, p_active_future = projection
-    return Frame(
-        t=t,
-        vad=vad,
-        p_now=p_now,
-        p_future=p_future,
-        p_next=p_next,
-        p_backchannel=p_backchannel,
-        p_active_now=p_active_now,
-        p_active_future=p_active_future,
-    )
 
 
 class Pipeline:
@@ -179,7 +165,7 @@ class Pipeline:
         if projection := self._projector.step(told):
             t = self._block_end_s()
             self._frames += 1
-            messages.append(_frame(projection, t))
+            messages.append(Frame(t=t, **projection._asdict()))
             if self.manifest.head == "mono" and self._echo.agent_power > _AGENT_VOICE_POWER:
                 projection = projection._replace(vad=(projection.vad[0], 1.0))  # it does not hear the agent
             if self._echo.only_crosstalk:
