@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from vap_edge.annotations import read_annotations
 from vap_edge.audio.files import read_audio
 from vap_edge.config import Config
+from vap_edge.labels.annotations import read_annotations
+from vap_edge.labels.pauses import MIN_PAUSE_S, append_silence
 from vap_edge_bench.accuracy.cases import SAMPLE_RATE, Case
-from vap_edge_bench.accuracy.pauses import MIN_PAUSE_S, append_silence
 from vap_edge_bench.accuracy.statistics import estimate
 from vap_edge_bench.accuracy.traces import Tracer
 

@@ -5,7 +5,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vap_edge.errors import InputError
-from vap_edge.plot.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, panels, picture_path, plain, save
+from vap_edge.tools.plot.canvas import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    RED,
+    panels,
+    picture_path,
+    plain,
+    save,
+)
 
 if TYPE_CHECKING:
     from vap_edge_bench.accuracy import report as accuracy

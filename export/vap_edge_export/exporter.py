@@ -13,8 +13,10 @@ import torch
 from torch import Tensor
 
 from vap_edge.audio.files import read_audio
-from vap_edge.backends import open_backend
-from vap_edge.bundle import (
+from vap_edge.demo import DIALOGUE
+from vap_edge.errors import BundleError, InputError
+from vap_edge.model.backends import open_backend
+from vap_edge.model.bundle import (
     ENGINE_FILES,
     MANIFEST_FILE,
     STATE_FILE,
@@ -25,9 +27,7 @@ from vap_edge.bundle import (
     load_bundle,
     sha256,
 )
-from vap_edge.demo import DIALOGUE
-from vap_edge.drift import Drift, measure_drift, run_backend
-from vap_edge.errors import BundleError, InputError
+from vap_edge.model.drift import Drift, measure_drift, run_backend
 from vap_edge_export.graphs import GraphWriter
 from vap_edge_export.network.model import SAMPLE_RATE, VapNetwork
 from vap_edge_export.quantize.selection import reduce_precision

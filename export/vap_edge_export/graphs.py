@@ -15,7 +15,7 @@ import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
 
-from vap_edge import bundle
+from vap_edge.model import bundle
 from vap_edge_export.network.model import Encoder, Tensors, VapNetwork
 from vap_edge_export.network.state import Slot, State, Window, initial_state
 from vap_edge_export.tensorrt.operators import OPSET, check_graph, inline_shared_weights

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import torch
 
-from vap_edge.bundle import sha256
 from vap_edge.errors import InputError, VapEdgeError
+from vap_edge.model.bundle import sha256
 from vap_edge_export.checkpoints.hub import HubFile
 from vap_edge_export.checkpoints.published import holds_cpc, import_checkpoint
 from vap_edge_export.checkpoints.tensors import Checkpoint

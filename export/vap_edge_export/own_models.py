@@ -6,8 +6,8 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from vap_edge.bundle import sha256
 from vap_edge.errors import InputError
+from vap_edge.model.bundle import sha256
 from vap_edge_export.checkpoints.mimi import MIMI, load_mimi
 from vap_edge_export.exporter import Model
 from vap_edge_export.network.lite import HOP_SAMPLES, LiteEncoder

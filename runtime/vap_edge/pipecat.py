@@ -6,10 +6,10 @@ import time
 import numpy as np
 
 from vap_edge.config import ConfigLike
-from vap_edge.decisions.cues import shift
 from vap_edge.errors import needs_extra
 from vap_edge.messages import Cancel, Frame, TakeTurn
 from vap_edge.pipeline import Pipeline
+from vap_edge.turns.cues import shift
 
 with needs_extra("pipecat"):
     from pipecat.audio.turn.base_turn_analyzer import BaseTurnAnalyzer, BaseTurnParams, EndOfTurnState

@@ -5,25 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from vap_edge.audio.blocks import BlockFeeder
-from vap_edge.audio.channels import map_channels, map_microphones
-from vap_edge.audio.echo.bank import EchoBank
-from vap_edge.audio.echo.control import EchoControl
-from vap_edge.audio.playback import Playback
 from vap_edge.audio.samples import MAX_CHANNELS, as_float, check_rate, decibels
-from vap_edge.bundle import load_bundle
 from vap_edge.config import ConfigLike, load_config, overridden
-from vap_edge.decisions.dyad import Decider
-from vap_edge.decisions.settings import settings_for
+from vap_edge.config.decisions import settings_for
 from vap_edge.errors import InputError, VapEdgeError
+from vap_edge.hearing.blocks import BlockFeeder
+from vap_edge.hearing.channels import map_channels, map_microphones
+from vap_edge.hearing.echo.bank import EchoBank
+from vap_edge.hearing.echo.control import EchoControl
+from vap_edge.hearing.playback import Playback
 from vap_edge.ipc.wire import RequestLike, decode_request
 from vap_edge.messages import EchoVerdict, Frame, Gap, Mode, Recovered, Status, TimedMessage, TurnState
-from vap_edge.projector import Projector
+from vap_edge.model.bundle import load_bundle
+from vap_edge.model.projector import Projector
 from vap_edge.requests import Activity, Agent, AgentAudio, GetStatus, Reset
+from vap_edge.turns.dyad import Decider
 
 if TYPE_CHECKING:
-    from vap_edge.multiparty.conversation import Conversation
-    from vap_edge.multiparty.microphones import Microphones
+    from vap_edge.spedo.conversation import Conversation
+    from vap_edge.spedo.microphones import Microphones
 
 MAX_AGENT_SPEECH_S = 120
 """An `agent` message that is never taken back expires, or a client that hangs would leave us deaf."""
@@ -65,7 +65,7 @@ class Pipeline:
         self._group: Conversation | None = None
         self._microphones: Microphones | None = None
         if self.config.group.has_microphones:
-            from vap_edge.multiparty import microphones
+            from vap_edge.spedo import microphones
 
             named = map_microphones(self.config, channels)
             self._microphones = microphones.Microphones(bundle, self.backend, list(named), settings)
@@ -183,7 +183,7 @@ class Pipeline:
         return messages + group.retract(echo_s, t) if echo_s else messages
 
     def _new_group(self) -> "Conversation":
-        from vap_edge.multiparty.conversation import Conversation
+        from vap_edge.spedo.conversation import Conversation
 
         names = self._microphones.names if self._microphones else ()
         return Conversation(self.config, self._block_s, names, self.t)

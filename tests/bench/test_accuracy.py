@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from tests.support.speech import dialogue, one_turn
 from vap_edge import load_config
-from vap_edge.decisions.dyad import Decider
-from vap_edge.decisions.settings import DecisionSettings
+from vap_edge.config.decisions import DecisionSettings
 from vap_edge.demo import script
-from vap_edge.projector import Projection
+from vap_edge.labels.pauses import Pause, find_pauses
+from vap_edge.model.projector import Projection
+from vap_edge.turns.dyad import Decider
 from vap_edge_bench.accuracy.cases import Case, find_cases
 from vap_edge_bench.accuracy.cutoffs import Sweep, trace_pauses
 from vap_edge_bench.accuracy.events import find_events
-from vap_edge_bench.accuracy.pauses import Pause, find_pauses
 from vap_edge_bench.accuracy.statistics import auc, estimate, weighted_f1
 from vap_edge_bench.accuracy.traces import Trace
 from vap_edge_bench.cli import main

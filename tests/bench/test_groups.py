@@ -2,8 +2,8 @@ import pytest
 
 from tests.support.commands import assert_refused, json_lines, run
 from tests.support.groups import meeting, write_meetings
-from vap_edge.multiparty.fitting import Recipe
-from vap_edge.multiparty.scoring import leave_one_out
+from vap_edge.spedo.fitting import Recipe
+from vap_edge.spedo.scoring import leave_one_out
 
 
 def test_one_command_runs_the_papers_experiments_and_draws_its_figures(tmp_path):

@@ -12,8 +12,8 @@ import soundfile
 from tests.support.checkpoints import STEREO, parity_audio, save_case
 from tests.support.commands import assert_refused, run
 from vap_edge import Pipeline
-from vap_edge.bundle import load_bundle, sha256
 from vap_edge.errors import VapEdgeError
+from vap_edge.model.bundle import load_bundle, sha256
 from vap_edge_export.checkpoints.hub import HubFile
 from vap_edge_export.cli import main
 

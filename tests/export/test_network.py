@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from tests.support.checkpoints import load_case, parity_audio
-from vap_edge.backends import open_backend
-from vap_edge.bundle import load_bundle
-from vap_edge.drift import run_backend
+from vap_edge.model.backends import open_backend
+from vap_edge.model.bundle import load_bundle
+from vap_edge.model.drift import run_backend
 from vap_edge_export.network.convolution import CausalConv, KaratsubaConv, TwoTapConv, conv_matrix
 from vap_edge_export.network.mimi import Upsample
 from vap_edge_export.network.state import State

@@ -8,9 +8,9 @@ import torch
 from tests.support.checkpoints import CASES, PARITY, STEREO, load_case, parity_audio
 from tests.support.speech import types
 from vap_edge import Pipeline
-from vap_edge.backends import open_backend
-from vap_edge.bundle import load_bundle
-from vap_edge.drift import run_backend
+from vap_edge.model.backends import open_backend
+from vap_edge.model.bundle import load_bundle
+from vap_edge.model.drift import run_backend
 
 
 def expected_and_audio(case):

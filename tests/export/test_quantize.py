@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from tests.support.checkpoints import STEREO, load_case, parity_audio
-from vap_edge.backends import open_backend
-from vap_edge.bundle import load_bundle
-from vap_edge.drift import measure_drift, run_backend
 from vap_edge.errors import BundleError
+from vap_edge.model.backends import open_backend
+from vap_edge.model.bundle import load_bundle
+from vap_edge.model.drift import measure_drift, run_backend
 from vap_edge_export.exporter import export
 from vap_edge_export.own_models import load_own_model
 from vap_edge_export.quantize import layers

@@ -10,7 +10,7 @@ import pytest
 from tests.support import gpu
 from tests.support.commands import assert_refused
 from vap_edge import Pipeline, load_config
-from vap_edge.bundle import load_bundle
+from vap_edge.model.bundle import load_bundle
 from vap_edge_export.tensorrt.install import install_engine
 
 FIRMWARE = Path(__file__).parents[2] / "firmware_configs"

@@ -6,7 +6,7 @@ import pytest
 
 from vap_edge import Config, load_config
 from vap_edge.config import overridden
-from vap_edge.decisions.settings import DecisionSettings
+from vap_edge.config.decisions import DecisionSettings
 from vap_edge.errors import InputError
 
 DOCS = Path(__file__).parents[2] / "docs"

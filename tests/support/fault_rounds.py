@@ -16,8 +16,8 @@ from tests.support.commands import read_until, wait_until
 from tests.support.devices import Microphone
 from tests.support.speech import said, to_int16
 from vap_edge import Client
-from vap_edge.audio.alsa import BUFFER_S
 from vap_edge.service.child import ChildService
+from vap_edge.sources.alsa import BUFFER_S
 
 
 def resources(pid):

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 from hypothesis import strategies as st
 
-from vap_edge.multiparty.chronogram import Chronogram
-from vap_edge.multiparty.simulation import simulate
-from vap_edge.multiparty.table import load_table
+from vap_edge.spedo.chronogram import Chronogram
+from vap_edge.spedo.simulation import simulate
+from vap_edge.spedo.table import load_table
 
 shipped = functools.cache(load_table)
 

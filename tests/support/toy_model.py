@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import onnx.parser
 
-from vap_edge.bundle import MANIFEST_FILE, STATE_FILE, Graph, Manifest, State, sha256
+from vap_edge.model.bundle import MANIFEST_FILE, STATE_FILE, Graph, Manifest, State, sha256
 
 GRAPH = """
 <ir_version: 8, opset_import: ["" : 17]>

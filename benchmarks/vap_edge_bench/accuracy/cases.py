@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from vap_edge.annotations import Speakers, activity, read_annotations
 from vap_edge.audio.files import read_audio
 from vap_edge.audio.samples import Samples
 from vap_edge.errors import InputError
-from vap_edge.objective import LABEL_RATE_HZ
-from vap_edge_bench.accuracy.pauses import Pause, append_silence, find_pauses, read_pause_table
-from vap_edge_bench.accuracy.switchboard import call_activity, read_calls
+from vap_edge.labels.annotations import Speakers, activity, read_annotations
+from vap_edge.labels.pauses import Pause, append_silence, find_pauses, read_pause_table
+from vap_edge.labels.switchboard import call_activity, read_calls
+from vap_edge.model.objective import LABEL_RATE_HZ
 
 SAMPLE_RATE = 16_000
 AUDIO_SUFFIXES = (".flac", ".mp3", ".ogg", ".opus", ".wav")

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vap_edge.decisions.dyad import Decider
-from vap_edge.decisions.settings import DecisionSettings
-from vap_edge.objective import LABEL_RATE_HZ
+from vap_edge.config.decisions import DecisionSettings
+from vap_edge.labels.pauses import APPENDED_S, MIN_PAUSE_S
+from vap_edge.model.objective import LABEL_RATE_HZ
+from vap_edge.turns.dyad import Decider
 from vap_edge_bench.accuracy.cases import Case
-from vap_edge_bench.accuracy.pauses import APPENDED_S, MIN_PAUSE_S
 from vap_edge_bench.accuracy.statistics import Indices
 from vap_edge_bench.accuracy.traces import Trace
 

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vap_edge.annotations import runs
-from vap_edge.objective import LABEL_RATE_HZ
+from vap_edge.labels.annotations import runs
+from vap_edge.model.objective import LABEL_RATE_HZ
 from vap_edge_bench.accuracy.traces import Trace
 
 Task = Literal["shift_or_hold", "shift_prediction", "backchannel_prediction", "short_or_long"]

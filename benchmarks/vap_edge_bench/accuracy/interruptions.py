@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vap_edge.annotations import bridge, runs
-from vap_edge.objective import LABEL_RATE_HZ
+from vap_edge.labels.annotations import bridge, runs
+from vap_edge.model.objective import LABEL_RATE_HZ
 from vap_edge_bench.accuracy.traces import Trace
 
 _SECOND = LABEL_RATE_HZ

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from tqdm import tqdm
 
-from vap_edge.decisions.settings import DecisionSettings
+from vap_edge.config.decisions import DecisionSettings
 from vap_edge_bench.accuracy.cases import Case
 from vap_edge_bench.accuracy.report import Report
 from vap_edge_bench.accuracy.tally import Tally

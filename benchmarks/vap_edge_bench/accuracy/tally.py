@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vap_edge.decisions.settings import DecisionSettings
-from vap_edge.objective import LABEL_RATE_HZ
+from vap_edge.config.decisions import DecisionSettings
+from vap_edge.labels.pauses import APPENDED_S
+from vap_edge.model.objective import LABEL_RATE_HZ
 from vap_edge_bench.accuracy.cases import Case
 from vap_edge_bench.accuracy.cutoffs import PauseTrace, Sweep, trace_pauses
 from vap_edge_bench.accuracy.events import Task, find_events
 from vap_edge_bench.accuracy.interruptions import Overlap, score_overlaps
-from vap_edge_bench.accuracy.pauses import APPENDED_S
 from vap_edge_bench.accuracy.report import (
     AsConfigured,
     CurvePoint,

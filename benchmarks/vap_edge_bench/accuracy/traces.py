@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vap_edge.annotations import runs
-from vap_edge.bundle import load_bundle
 from vap_edge.config import Config
-from vap_edge.decisions import cues
-from vap_edge.decisions.dyad import Decider
-from vap_edge.decisions.settings import DecisionSettings, settings_for
+from vap_edge.config.decisions import DecisionSettings, settings_for
 from vap_edge.errors import InputError
+from vap_edge.labels.annotations import runs
 from vap_edge.messages import Frame, TimedMessage
-from vap_edge.objective import LABEL_RATE_HZ
+from vap_edge.model.bundle import load_bundle
+from vap_edge.model.objective import LABEL_RATE_HZ
+from vap_edge.model.projector import READERS, Projection
 from vap_edge.pipeline import Pipeline
-from vap_edge.projector import READERS, Projection
+from vap_edge.turns import cues
+from vap_edge.turns.dyad import Decider
 from vap_edge_bench.accuracy.cases import SAMPLE_RATE, Case
 
 CERTAIN_LOGIT = 6.0
@@ -96,7 +96,7 @@ class Tracer:
 
     def _from_labels(self, activity: NDArray[np.bool_]) -> Trace:
         """The predictor and the decisions, with the labels in place of the encoders."""
-        from vap_edge.backends.onnx_graph import BoundGraph, StreamState, open_session, zeroed
+        from vap_edge.model.backends.onnx_graph import BoundGraph, StreamState, open_session, zeroed
 
         manifest = self._bundle.manifest
         graph = manifest.predictor

@@ -32,7 +32,7 @@ def add_parser(commands: Commands) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from vap_edge.config import overridden
-    from vap_edge.config_text import as_toml
+    from vap_edge.config.text import as_toml
     from vap_edge_bench.accuracy.scoring import tally
     from vap_edge_bench.accuracy.traces import Tracer
     from vap_edge_bench.accuracy.tuning import tune

@@ -34,7 +34,7 @@ def add_parser(commands: Commands) -> None:
 def run_experiments(args: argparse.Namespace) -> None:
     import msgspec
 
-    from vap_edge.multiparty.chronogram import read_chronograms
+    from vap_edge.spedo.chronogram import read_chronograms
     from vap_edge_bench.groups import experiments
 
     with needs_extra("plot"):

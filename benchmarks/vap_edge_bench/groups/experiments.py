@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from vap_edge.multiparty import baselines, scoring
-from vap_edge.multiparty.chronogram import Chronogram
-from vap_edge.multiparty.fitting import Recipe
-from vap_edge.multiparty.table import load_table
+from vap_edge.spedo import baselines, scoring
+from vap_edge.spedo.chronogram import Chronogram
+from vap_edge.spedo.fitting import Recipe
+from vap_edge.spedo.table import load_table
 
 KMAXES = range(1, 7)
 ORDERS = range(2, 7)

@@ -7,12 +7,12 @@ import numpy as np
 
 from vap_edge.audio.files import read_audio
 from vap_edge.demo import DIALOGUE
-from vap_edge.multiparty.chronogram import FRAME_HZ
-from vap_edge.multiparty.fitting import Recipe, fit
-from vap_edge.multiparty.forecast import Forecaster
-from vap_edge.multiparty.simulation import simulate
-from vap_edge.multiparty.table import load_table
 from vap_edge.pipeline import Pipeline
+from vap_edge.spedo.chronogram import FRAME_HZ
+from vap_edge.spedo.fitting import Recipe, fit
+from vap_edge.spedo.forecast import Forecaster
+from vap_edge.spedo.simulation import simulate
+from vap_edge.spedo.table import load_table
 
 _RATE = 16_000
 _FRAME_SAMPLES = _RATE // FRAME_HZ

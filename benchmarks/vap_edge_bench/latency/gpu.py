@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from vap_edge.audio.files import read_audio
-from vap_edge.backends.tensorrt.backend import TensorRtBackend
-from vap_edge.bundle import load_bundle
+from vap_edge.model.backends.tensorrt.backend import TensorRtBackend
+from vap_edge.model.bundle import load_bundle
 from vap_edge_bench.latency.report import Gpu, Spread
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from vap_edge.audio.samples import Samples
 from vap_edge.pipeline import Pipeline
-from vap_edge.timing import timed_hops
+from vap_edge.tools.timing import timed_hops
 from vap_edge_bench.latency.report import Spread, Steps, histogram
 
 

@@ -13,9 +13,9 @@ import numpy as np
 from tqdm import tqdm
 
 from vap_edge.audio.files import read_audio
-from vap_edge.bundle import load_bundle, sha256
 from vap_edge.demo import DIALOGUE
 from vap_edge.errors import InputError
+from vap_edge.model.bundle import load_bundle, sha256
 from vap_edge_bench.latency.process import memory_mb
 from vap_edge_bench.peers.black_box import BlackBox
 from vap_edge_bench.peers.worker import SAMPLE_RATE

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from vap_edge.decisions.settings import DecisionSettings
+from vap_edge.config.decisions import DecisionSettings
 from vap_edge.errors import InputError
+from vap_edge.labels.pauses import APPENDED_S, MIN_PAUSE_S
 from vap_edge_bench.accuracy.cases import SAMPLE_RATE, Case
-from vap_edge_bench.accuracy.pauses import APPENDED_S, MIN_PAUSE_S
 from vap_edge_bench.accuracy.traces import Trace
 from vap_edge_bench.peers import silero
 from vap_edge_bench.peers.black_box import BlackBox

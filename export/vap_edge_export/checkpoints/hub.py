@@ -5,8 +5,8 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from vap_edge.bundle import sha256
 from vap_edge.errors import VapEdgeError
+from vap_edge.model.bundle import sha256
 
 
 @dataclass(frozen=True)

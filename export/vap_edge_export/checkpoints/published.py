@@ -7,8 +7,8 @@ from pathlib import Path
 
 import torch
 
-from vap_edge.bundle import Head
 from vap_edge.errors import InputError
+from vap_edge.model.bundle import Head
 from vap_edge_export.checkpoints.tensors import Checkpoint
 from vap_edge_export.network.convolution import TwoTapConv, conv_matrix
 from vap_edge_export.network.cpc import CONVOLUTIONS, FRAME_SAMPLES, CpcConvolutions, FirstLayer

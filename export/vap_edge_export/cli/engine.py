@@ -15,7 +15,7 @@ def add_parser(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from vap_edge.bundle import load_bundle
+    from vap_edge.model.bundle import load_bundle
     from vap_edge_export.tensorrt.install import install_engine
 
     bundle = load_bundle(args.bundle)

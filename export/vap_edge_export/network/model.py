@@ -7,8 +7,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from vap_edge.backends import Buffers
-from vap_edge.bundle import Head
+from vap_edge.model.backends import Buffers
+from vap_edge.model.bundle import Head
 from vap_edge_export.network.state import State, initial_state, size
 
 SAMPLE_RATE = 16_000

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from vap_edge.objective import STATES
+from vap_edge.model.objective import STATES
 from vap_edge_export.network.convolution import CausalConv, ResidualConv
 from vap_edge_export.network.model import Tensors
 from vap_edge_export.network.state import Chain, State

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from vap_edge.bundle import Head
+from vap_edge.model.bundle import Head
 from vap_edge_export.network.attention import FeedForward, Sight, WindowClock, WindowedAttention, split_heads
 from vap_edge_export.network.convolution import CausalConv
 from vap_edge_export.network.cpc import Lstm

@@ -3,9 +3,9 @@
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from vap_edge.backends import Buffers
-from vap_edge.bundle import Precision, Target
-from vap_edge.drift import measure_drift
+from vap_edge.model.backends import Buffers
+from vap_edge.model.bundle import Precision, Target
+from vap_edge.model.drift import measure_drift
 from vap_edge_export.network.model import SAMPLE_RATE, VapNetwork
 from vap_edge_export.quantize import layers
 from vap_edge_export.quantize.calibration import calibrate

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from vap_edge.backends.tensorrt.library import Library
 from vap_edge.errors import BackendError
+from vap_edge.model.backends.tensorrt.library import Library
 
 # The default is all of the GPU's memory, which on a Jetson is the whole system's.
 _WORKSPACE_BYTES = 1 << 30

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import msgspec
 
-from vap_edge.backends.tensorrt.backend import TensorRtBackend
-from vap_edge.backends.tensorrt.cuda import open_gpu
-from vap_edge.backends.tensorrt.library import import_tensorrt, library
-from vap_edge.backends.tensorrt.record import EngineRecord, check_target
-from vap_edge.bundle import (
+from vap_edge.errors import BackendError, BundleError
+from vap_edge.model.backends.tensorrt.backend import TensorRtBackend
+from vap_edge.model.backends.tensorrt.cuda import open_gpu
+from vap_edge.model.backends.tensorrt.library import import_tensorrt, library
+from vap_edge.model.backends.tensorrt.record import EngineRecord, check_target
+from vap_edge.model.bundle import (
     ENGINE_FILE,
     ENGINE_RECORD_FILE,
     MANIFEST_FILE,
@@ -23,7 +24,6 @@ from vap_edge.bundle import (
     TIMING_CACHE_FILE,
     Bundle,
 )
-from vap_edge.errors import BackendError, BundleError
 from vap_edge_export.tensorrt.builder import build_engine
 from vap_edge_export.tensorrt.reference import reference_drift
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vap_edge.audio.files import read_audio
-from vap_edge.backends import Backend, Buffers
-from vap_edge.bundle import REFERENCE_FILE, Bundle
 from vap_edge.demo import DIALOGUE
-from vap_edge.drift import Drift, measure_drift, run_backend
+from vap_edge.model.backends import Backend, Buffers
+from vap_edge.model.bundle import REFERENCE_FILE, Bundle
+from vap_edge.model.drift import Drift, measure_drift, run_backend
 
 _MIN_HALF_S = 8  # enough for both speakers to talk and pause
 _FULL_SCALE = np.float32(32_768)

@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset
 
-from vap_edge import objective
-from vap_edge.annotations import bridge
-from vap_edge.objective import LABEL_RATE_HZ
-from vap_edge_bench.accuracy.pauses import find_pauses
+from vap_edge.labels.annotations import bridge
+from vap_edge.labels.pauses import find_pauses
+from vap_edge.model import objective
+from vap_edge.model.objective import LABEL_RATE_HZ
 from vap_edge_export.network.lite import HOP_SAMPLES
 from vap_edge_export.network.model import Tensors
 from vap_edge_export.training.acoustics import draw_noise, draw_room

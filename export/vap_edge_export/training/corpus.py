@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from vap_edge.audio.files import read_audio
 from vap_edge.errors import InputError
-from vap_edge.objective import LABEL_RATE_HZ
+from vap_edge.labels.pauses import find_pauses, read_pause_table
+from vap_edge.labels.switchboard import call_activity, read_calls
+from vap_edge.model.objective import LABEL_RATE_HZ
 from vap_edge_bench.accuracy.cases import AUDIO_SUFFIXES
-from vap_edge_bench.accuracy.pauses import find_pauses, read_pause_table
-from vap_edge_bench.accuracy.switchboard import call_activity, read_calls
 from vap_edge_export.network.model import SAMPLE_RATE
 from vap_edge_export.training.script import write_script
 from vap_edge_export.training.speech import Recording, Source, Track, load_recordings

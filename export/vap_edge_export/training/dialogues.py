@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vap_edge.annotations import bridge, runs
-from vap_edge.objective import LABEL_RATE_HZ
-from vap_edge_bench.accuracy.pauses import find_pauses
+from vap_edge.labels.annotations import bridge, runs
+from vap_edge.labels.pauses import find_pauses
+from vap_edge.model.objective import LABEL_RATE_HZ
 from vap_edge_export.training.corpus import Conversation, Corpus
 from vap_edge_export.training.scenes import Scene, draw_speed, pick, pick_source, pick_stretch
 

@@ -13,7 +13,7 @@ from torch.nn.functional import (
     smooth_l1_loss,
 )
 
-from vap_edge.objective import SILENCE_SUBSET
+from vap_edge.model.objective import SILENCE_SUBSET
 from vap_edge_export.network import lite, mimi
 from vap_edge_export.network.model import Tensors
 from vap_edge_export.network.state import State, initial_state

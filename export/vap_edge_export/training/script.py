@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from vap_edge.annotations import Segment, Speakers, read_annotations
-from vap_edge_bench.accuracy.switchboard import read_calls
+from vap_edge.labels.annotations import Segment, Speakers, read_annotations
+from vap_edge.labels.switchboard import read_calls
 
 _PAUSE_S = 0.2
 _MAX_WORDS = 10

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vap_edge.audio.files import read_audio
-from vap_edge_bench.accuracy.pauses import MIN_PAUSE_S, append_silence, read_pause_table
+from vap_edge.labels.pauses import MIN_PAUSE_S, append_silence, read_pause_table
 from vap_edge_bench.accuracy.statistics import Flags, auc
 from vap_edge_export.network.lite import HOP_SAMPLES
 from vap_edge_export.network.model import SAMPLE_RATE

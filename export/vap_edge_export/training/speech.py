@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from vap_edge.annotations import bridge, runs
 from vap_edge.audio.files import read_audio
-from vap_edge.objective import LABEL_RATE_HZ
+from vap_edge.labels.annotations import bridge, runs
+from vap_edge.model.objective import LABEL_RATE_HZ
 from vap_edge_bench.peers import silero
 from vap_edge_export.network.model import SAMPLE_RATE
 

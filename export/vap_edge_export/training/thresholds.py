@@ -6,8 +6,8 @@ import numpy as np
 from tqdm import tqdm
 
 from vap_edge.config import Config
+from vap_edge.labels.pauses import MIN_PAUSE_S
 from vap_edge_bench.accuracy.cases import find_cases
-from vap_edge_bench.accuracy.pauses import MIN_PAUSE_S
 from vap_edge_bench.accuracy.tally import Tally
 from vap_edge_bench.accuracy.traces import Tracer
 from vap_edge_bench.accuracy.tuning import tune

@@ -8,11 +8,11 @@ from contextlib import ExitStack, closing
 import msgspec
 import numpy as np
 
-from vap_edge.audio.channels import map_channels
 from vap_edge.audio.files import AudioFile
 from vap_edge.audio.samples import Samples
 from vap_edge.config import AudioConfig
 from vap_edge.errors import InputError
+from vap_edge.hearing.channels import map_channels
 
 # Copies can differ: a converter dithers each channel by itself, to 8 bits at worst, and so may a codec.
 _DITHER_POWER = 5e-5

@@ -33,10 +33,10 @@ def add_parser(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> int:
     import msgspec
 
-    from vap_edge.audio.alsa import capture_devices
-    from vap_edge.doctor import sample
-    from vap_edge.doctor.examination import examine
-    from vap_edge.doctor.report import describe
+    from vap_edge.sources.alsa import capture_devices
+    from vap_edge.tools.doctor import sample
+    from vap_edge.tools.doctor.examination import examine
+    from vap_edge.tools.doctor.report import describe
 
     config = config_from(args, {"audio.device": args.device, "audio.channels": args.channels})
     if config.group.source == "activity":

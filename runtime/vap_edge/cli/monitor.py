@@ -18,7 +18,7 @@ def add_parser(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     if not sys.stdout.isatty():
         raise InputError("monitor draws on a terminal: use `ssh -t`, or `vap-edge listen` for JSON lines")
-    from vap_edge.monitor.terminal import watch
+    from vap_edge.tools.monitor.terminal import watch
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the terminal is put back
     watch(args.socket)

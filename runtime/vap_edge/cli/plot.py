@@ -8,7 +8,7 @@ from pathlib import Path
 from vap_edge.cli.options import Commands, add_replay_options, number_between, replay_from
 from vap_edge.cli.progress import steps_with_progress
 from vap_edge.errors import InputError
-from vap_edge.plot.canvas import picture_path
+from vap_edge.tools.plot.canvas import picture_path
 
 
 def add_parser(commands: Commands) -> None:
@@ -25,9 +25,9 @@ def add_parser(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from vap_edge.plot.canvas import save
-    from vap_edge.plot.conversation import draw
-    from vap_edge.plot.timeline import Timeline
+    from vap_edge.tools.plot.canvas import save
+    from vap_edge.tools.plot.conversation import draw
+    from vap_edge.tools.plot.timeline import Timeline
 
     if args.end <= args.start:
         raise InputError("--end is not after --start: give a later one")

@@ -54,7 +54,7 @@ def run(args: argparse.Namespace, open_tape: "Callable[[Pipeline], TapeWriter] |
     from vap_edge.ipc.listener import listening
     from vap_edge.service import scheduling, systemd
     from vap_edge.service.service import Service
-    from vap_edge.service.sources import open_source, pipeline_for
+    from vap_edge.sources.capture import open_source, pipeline_for
 
     systemd.log_for_journal()
     config = config_from(

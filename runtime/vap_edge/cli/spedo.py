@@ -11,8 +11,8 @@ from vap_edge.cli.options import Commands
 from vap_edge.errors import InputError
 
 if TYPE_CHECKING:
-    from vap_edge.multiparty.chronogram import Chronogram
-    from vap_edge.multiparty.fitting import Recipe
+    from vap_edge.spedo.chronogram import Chronogram
+    from vap_edge.spedo.fitting import Recipe
 
 MAX_SIMULATED = 1000
 _RECIPE_OPTIONS = ("order", "kmax", "skip", "backoff", "min_count", "bridge")
@@ -82,9 +82,9 @@ def _add_output_option(parser: argparse.ArgumentParser) -> None:
 
 
 def _recipe(args: argparse.Namespace, horizons: int = 1) -> "Recipe":
-    from vap_edge.multiparty.contexts import Coding
-    from vap_edge.multiparty.fitting import Recipe
-    from vap_edge.multiparty.table import MAX_BRIDGE_FRAMES, whole_frames
+    from vap_edge.spedo.contexts import Coding
+    from vap_edge.spedo.fitting import Recipe
+    from vap_edge.spedo.table import MAX_BRIDGE_FRAMES, whole_frames
 
     given = {name: value for name in _RECIPE_OPTIONS if (value := getattr(args, name)) is not None}
     if "order" not in given:
@@ -96,7 +96,7 @@ def _recipe(args: argparse.Namespace, horizons: int = 1) -> "Recipe":
 
 
 def _chronograms(args: argparse.Namespace) -> "list[Chronogram]":
-    from vap_edge.multiparty.chronogram import read_chronograms
+    from vap_edge.spedo.chronogram import read_chronograms
 
     return read_chronograms(args.files, args.together)
 
@@ -111,8 +111,8 @@ def _write(path: Path | None, lines: Iterable[str]) -> None:
 
 
 def fit(args: argparse.Namespace) -> None:
-    from vap_edge.multiparty import fitting
-    from vap_edge.multiparty.table import HORIZONS, table_json, whole_frames
+    from vap_edge.spedo import fitting
+    from vap_edge.spedo.table import HORIZONS, table_json, whole_frames
 
     recipe = _recipe(args, whole_frames(args.horizon, "--horizon", 1, HORIZONS))
     if args.output and args.output.suffix.lower() in (".rttm", ".textgrid"):
@@ -123,9 +123,9 @@ def fit(args: argparse.Namespace) -> None:
 
 
 def score(args: argparse.Namespace) -> None:
-    from vap_edge.multiparty import baselines, scoring
-    from vap_edge.multiparty.fitting import independent_recipe
-    from vap_edge.multiparty.table import Table, load_table
+    from vap_edge.spedo import baselines, scoring
+    from vap_edge.spedo.fitting import independent_recipe
+    from vap_edge.spedo.table import Table, load_table
 
     if args.leave_one_out and args.table:
         raise InputError("--leave-one-out fits its own tables: drop it, or --table")
@@ -158,8 +158,8 @@ def score(args: argparse.Namespace) -> None:
 def predict(args: argparse.Namespace) -> None:
     from vap_edge.ipc.wire import encode
     from vap_edge.messages import AGENT
-    from vap_edge.multiparty.forecast import Forecaster, replay
-    from vap_edge.multiparty.table import load_table
+    from vap_edge.spedo.forecast import Forecaster, replay
+    from vap_edge.spedo.table import load_table
 
     table, chronograms = load_table(args.table), _chronograms(args)
     for chronogram in chronograms:
@@ -173,8 +173,8 @@ def predict(args: argparse.Namespace) -> None:
 
 
 def simulate(args: argparse.Namespace) -> None:
-    from vap_edge.multiparty import simulation
-    from vap_edge.multiparty.table import load_table
+    from vap_edge.spedo import simulation
+    from vap_edge.spedo.table import load_table
 
     size = (len(args.tables) or 4) if args.participants is None else args.participants
     if not (fewest := max(len(args.tables), 1)) <= size <= MAX_SIMULATED:
@@ -193,7 +193,7 @@ def simulate(args: argparse.Namespace) -> None:
 
 
 def mix(args: argparse.Namespace) -> None:
-    from vap_edge.multiparty.table import interpolate, load_table, table_json
+    from vap_edge.spedo.table import interpolate, load_table, table_json
 
     weights = args.weights or [1.0] * len(args.tables)
     if len(weights) != len(args.tables):

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from vap_edge.audio.ring import Audio, Loss, Problem, Ring
 from vap_edge.audio.samples import decibels
 from vap_edge.errors import BackendError, InputError
 from vap_edge.ipc.server import Reply
@@ -18,6 +17,7 @@ from vap_edge.messages import EchoVerdict, Error, Fault, Recovered, Status, Time
 from vap_edge.pipeline import Pipeline
 from vap_edge.requests import GetStatus, Request
 from vap_edge.service.microphone import GroupWatch, MicrophoneWatch
+from vap_edge.sources.ring import Audio, Loss, Problem, Ring
 
 if TYPE_CHECKING:
     from vap_edge.tape.writer import TapeWriter

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vap_edge.audio.ring import Problem
 from vap_edge.audio.samples import INT16_STEP, Samples
+from vap_edge.sources.ring import Problem
 
 _MAINS_HZ = (50, 60)
 _HARMONICS = 40

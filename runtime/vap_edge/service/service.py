@@ -7,9 +7,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from vap_edge.audio.channels import map_channels, map_microphones
-from vap_edge.audio.ring import Ring
 from vap_edge.errors import InputError
+from vap_edge.hearing.channels import map_channels, map_microphones
 from vap_edge.ipc import wire
 from vap_edge.ipc.server import Reply, Server
 from vap_edge.messages import Frame, Group, Hello, Status
@@ -17,8 +16,9 @@ from vap_edge.pipeline import Pipeline
 from vap_edge.requests import Agent, Request, Reset, Subscribe
 from vap_edge.service.inference import Batch, Inference
 from vap_edge.service.microphone import GroupWatch, MicrophoneWatch
-from vap_edge.service.sources import DeviceSource, Source
 from vap_edge.service.supervisor import Supervisor
+from vap_edge.sources.capture import DeviceSource, Source
+from vap_edge.sources.ring import Ring
 
 if TYPE_CHECKING:
     from vap_edge.service.metrics import Metrics

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from vap_edge.audio.samples import INT16_STEP, Samples
-from vap_edge.config_text import with_absolute_paths
+from vap_edge.config.text import with_absolute_paths
 from vap_edge.errors import InputError, VapEdgeError
 from vap_edge.ipc import wire
 from vap_edge.messages import Fault, Recovered

@@ -13,9 +13,9 @@ from tests.support import gpu
 from tests.support.checkpoints import load_case
 from tests.support.commands import assert_refused, run
 from tests.support.gpu import tensorrt
-from vap_edge.backends import open_backend
-from vap_edge.bundle import ENGINE_FILES, REFERENCE_FILE, load_bundle
 from vap_edge.errors import BackendError, BundleError
+from vap_edge.model.backends import open_backend
+from vap_edge.model.bundle import ENGINE_FILES, REFERENCE_FILE, load_bundle
 from vap_edge_bench.latency.report import Report, meets_deadline, table
 from vap_edge_export.exporter import calibration_audio, export
 from vap_edge_export.own_models import load_own_model

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from tests.support.checkpoints import load_case
-from vap_edge.backends.tensorrt.library import library
 from vap_edge.errors import BackendError
+from vap_edge.model.backends.tensorrt.library import library
 from vap_edge_export.graphs import GraphWriter
 from vap_edge_export.network.lite import LiteEncoder
 from vap_edge_export.network.mimi import Mimi, MimiEncoder

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from vap_edge.audio.blocks import BlockFeeder
-from vap_edge.audio.channels import ChannelMap
 from vap_edge.audio.resample import BlockResampler, LiveResampler
+from vap_edge.hearing.blocks import BlockFeeder
+from vap_edge.hearing.channels import ChannelMap
 
 
 def converted(signal, rate, block_samples=160):

@@ -14,8 +14,8 @@ from tests.support.devices import Microphone, pulse_room, raw_file_device
 from tests.support.fault_rounds import survive
 from tests.support.speech import echo_of, hiss, placed, said, to_int16, types
 from vap_edge import Client, subscribe
-from vap_edge.audio.device import GIVE_UP_S
 from vap_edge.service.child import ChildService
+from vap_edge.sources.device import GIVE_UP_S
 from vap_edge_bench.field import clients
 
 RATE = Microphone.RATE

@@ -3,8 +3,8 @@ import threading
 import numpy as np
 
 from vap_edge import Pipeline
-from vap_edge.audio.ring import Ring
 from vap_edge.service.inference import Inference
+from vap_edge.sources.ring import Ring
 
 
 def heard(model, *writes):

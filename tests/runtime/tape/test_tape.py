@@ -12,12 +12,12 @@ from tests.support.commands import assert_refused, json_lines, read_until, run, 
 from tests.support.devices import Microphone
 from tests.support.speech import dialogue, one_turn, to_int16
 from vap_edge import Config, Pipeline, load_config
-from vap_edge.audio.ring import Audio, Loss, Problem
 from vap_edge.errors import InputError
 from vap_edge.ipc.wire import encode
 from vap_edge.requests import Activity, Agent, AgentAudio, Reset
 from vap_edge.service.child import ChildService
 from vap_edge.service.inference import Inference
+from vap_edge.sources.ring import Audio, Loss, Problem
 from vap_edge.tape.format import MAGIC, Header, packed
 from vap_edge.tape.replay import Replay
 from vap_edge.tape.writer import TapeWriter

@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 
 from tests.support.gpu import cuda, tensorrt
-from vap_edge.backends import open_backend
-from vap_edge.backends.tensorrt.cuda import _shared_gpu, open_gpu
-from vap_edge.backends.tensorrt.library import import_tensorrt
-from vap_edge.bundle import MANIFEST_FILE, REFERENCE_FILE, load_bundle, sha256
-from vap_edge.drift import run_backend
 from vap_edge.errors import BackendError
+from vap_edge.model.backends import open_backend
+from vap_edge.model.backends.tensorrt.cuda import _shared_gpu, open_gpu
+from vap_edge.model.backends.tensorrt.library import import_tensorrt
+from vap_edge.model.bundle import MANIFEST_FILE, REFERENCE_FILE, load_bundle, sha256
+from vap_edge.model.drift import run_backend
 from vap_edge_export.tensorrt.reference import write_reference
 
 SIMULATED = "simulated"
@@ -44,7 +44,7 @@ def use(rig, monkeypatch):
             ),
         )
         monkeypatch.setitem(sys.modules, "pycuda.driver", cuda)
-        monkeypatch.setattr("vap_edge.backends.tensorrt.cuda._shared_gpu", _shared_gpu.__wrapped__)
+        monkeypatch.setattr("vap_edge.model.backends.tensorrt.cuda._shared_gpu", _shared_gpu.__wrapped__)
     else:
         try:
             import_tensorrt(), open_gpu()

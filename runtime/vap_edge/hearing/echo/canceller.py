@@ -1,0 +1,147 @@
+"""Removing a known leak: the room's reverberation, then WebRTC's AEC3, then a gate for what is left."""
+
+import numpy as np
+from pywebrtc_audio import AudioProcessor
+
+from vap_edge.audio.samples import Samples
+from vap_edge.hearing.echo.gate import ResidualGate
+from vap_edge.hearing.echo.history import History
+from vap_edge.hearing.echo.leak import MAX_ADVANCE_S, MAX_DELAY_S, Leak
+from vap_edge.hearing.echo.room import FRAME_S, PARTITIONS, RoomFilter, power
+
+# The reference is kept this far ahead of the echo's strongest path, which need not be its first.
+_LEAD_S = 0.06
+# Holding the microphone back delays every decision, so it buys only this much of a lead.
+_MIN_LEAD_S = 0.005
+_MAX_DRIFT = 5e-4
+_PHASE_GAIN, _DRIFT_GAIN = 0.3, 0.01
+# A player starts each utterance a little earlier or later.
+_REALIGN_FRAMES = 6
+_REALIGN_WINDOW_S = 0.3
+_MAX_SHIFT_S = 0.15
+_REALIGN_MATCH = 0.5
+_WEBRTC_DELAY_S = 0.008
+_REHEARSAL_S = 0.8
+# A leak is found before the room has filled with sound, so at first whatever is louder is taken for echo.
+_PROBATION_S = 0.6
+REACH_S = _REHEARSAL_S + (PARTITIONS + 1) * FRAME_S + MAX_DELAY_S + MAX_ADVANCE_S
+"""The most history that a frame needs."""
+
+
+class Canceller:
+    """Cleans the microphone a frame at a time, reading it and the reference from `history`."""
+
+    def __init__(self, history: History, sample_rate: int, leak: Leak) -> None:
+        self._history = history
+        self._rate = sample_rate
+        self.frame = round(FRAME_S * sample_rate)
+        self._delay = round(leak.delay_s * sample_rate)
+        self._lead = round(min(max(leak.delay_s, _MIN_LEAD_S), _LEAD_S) * sample_rate)
+        self._room = RoomFilter(self.frame, leak.coupling, self._lead)
+        self._webrtc = AudioProcessor(sample_rate, echo_cancellation=True)
+        self._webrtc_delay = round(_WEBRTC_DELAY_S * sample_rate)
+        self._left = History(1, 2 * self.frame)
+        self._gate = ResidualGate(self.frame)
+        self._window = round(_REALIGN_WINDOW_S * sample_rate)
+        self._heard_and_predicted = History(2, self._window)
+        self._padded = np.zeros((3, 2 * self.frame), np.float32)
+        self._match = self._predicted = 0.0
+        self._drift = self._slid = 0.0  # in samples a frame, and in samples
+        self._frames = self._probation_ends = 0
+        self._fit = np.zeros(2)
+        self._stale = True
+
+    @property
+    def delay_s(self) -> float:
+        return self._delay / self._rate
+
+    @property
+    def working(self) -> bool:
+        """Whether the microphone has lately held the echo that was predicted."""
+        return bool(self._fit[0] > self._fit[1] / 2)
+
+    def rehearse(self, ago: int) -> None:
+        """Learn from the audio in which the leak was found, which ended `ago` samples before the present."""
+        for frames in reversed(range(round(_REHEARSAL_S / FRAME_S))):
+            self.clean(ago + frames * self.frame)
+        self._probation_ends = self._frames + round(_PROBATION_S / FRAME_S)
+
+    def wake(self) -> None:
+        """The history has been cleared."""
+        self._stale = True
+
+    def lose_audio(self) -> None:
+        """What the agent said in the gap will echo after it, and can't be predicted."""
+        self._gate.brace(max(self.delay_s, 0.0) + _LEAD_S)
+
+    def clean(self, ago: int) -> Samples:
+        """The frame of the microphone that ended `ago` samples before the present, without its echo."""
+        frame, history = self.frame, self._history
+        shift = self._delay - self._lead
+        agent_ago = ago + max(shift, 0)
+        if self._stale:
+            self._room.load(history.last((PARTITIONS + 1) * frame, agent_ago + frame)[1])
+            self._stale = False
+        heard = history.last(frame, ago + max(-shift, 0))[0]
+        reference = history.last(2 * frame, agent_ago)[1]
+        echo, doubt = self._room.predict(reference)
+
+        # The volume can change after the reference is taken, as it does on `duck`.
+        self._match += (float(heard.dot(echo)) - self._match) / 4
+        self._predicted += (float(echo.dot(echo)) - self._predicted) / 4
+        self._fit += ((self._match, self._predicted) - self._fit) / 10
+        floor = 1e-7 + float(doubt.mean()) / 4
+        gain = min(max((self._match + floor) / (self._predicted + floor), 0.0), 8.0)
+        surprise = min(max(abs(1 - gain) - 0.15, 0.0) * 1.5, 1.0)
+        left = heard - gain * echo
+        self._padded[:, frame:] = heard - echo, left, echo
+        spectra = np.fft.rfft(self._padded)
+        self._room.learn(spectra[0], surprise**2)
+        self._follow_drift(self._room.lateness(spectra[0], spectra[2]))
+
+        self._heard_and_predicted.add(np.stack([heard, echo]))
+        self._frames += 1
+        if surprise and self._frames % _REALIGN_FRAMES == 0:
+            self._realign()
+        cleaned = self._webrtc.process(left, reference[frame:])
+        left_power, echo_power = power(spectra[1:])
+        if self._frames < self._probation_ends:
+            self._room.expect(left_power)
+        self._left.add(left[None])
+        match self._gate.judge(left_power, echo_power, doubt, surprise):
+            case "person":
+                # AEC3 mutes whole words of someone who talks over the agent.
+                return self._left.last(frame, self._webrtc_delay)[0].copy()
+            case "mixed":
+                return cleaned
+        return self._gate.comfort_noise()
+
+    def _follow_drift(self, lateness: float) -> None:
+        """A loudspeaker on a clock of its own makes the echo slide, faster than the filter can relearn it."""
+        most = _MAX_DRIFT * self.frame
+        self._drift = min(max(self._drift + _DRIFT_GAIN * lateness, -most), most)
+        slide = self._drift + _PHASE_GAIN * lateness
+        self._slid += slide
+        if (whole := int(self._slid)) and self._move(whole):
+            self._slid -= whole
+            slide -= whole
+        self._room.postpone(slide)
+
+    def _move(self, samples: int) -> bool:
+        possible = -MAX_ADVANCE_S <= (self._delay + samples) / self._rate <= MAX_DELAY_S
+        if possible:
+            self._delay += samples
+            self._stale = True
+        return possible
+
+    def _realign(self) -> None:
+        """If the microphone holds the predicted echo at another time, move the reference to that time."""
+        pair = np.diff(self._heard_and_predicted.last(self._window))
+        most = round(_MAX_SHIFT_S * self._rate)
+        heard, predicted = np.fft.rfft(pair, self._window + most)
+        correlation = np.roll(np.fft.irfft(heard * predicted.conj()), most)[: 2 * most]
+        peak = int(correlation.argmax())
+        perfect = np.sqrt(pair[0].dot(pair[0]) * pair[1].dot(pair[1]))
+        convincing = correlation[peak] > max(_REALIGN_MATCH * perfect, 1.2 * correlation[most])
+        if convincing and self._move(peak - most):
+            self._heard_and_predicted.clear()

@@ -1,0 +1,1 @@
+"""Labelled conversations, for scoring and training."""

@@ -1,0 +1,44 @@
+"""Inference backends. Each runs a bundle's graphs on buffers that it allocates once."""
+
+from typing import Literal, Protocol, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vap_edge.errors import BackendError
+from vap_edge.model.bundle import Bundle
+
+BackendName = Literal["onnxruntime", "tensorrt"]
+Buffers = dict[str, NDArray[np.float32]]
+
+
+class Backend(Protocol):
+    name: BackendName
+    audio: NDArray[np.float32]
+    """[2, block_samples], user then agent. Fill it before each `step`."""
+    inputs: Buffers
+    """The predictor's inputs, such as `agent_speaking` where the model has it."""
+    outputs: Buffers
+    """The predictor's outputs, overwritten by each `step` that returns true."""
+
+    def step(self) -> bool:
+        """Take one block. True when it completed a hop."""
+
+    def reset(self) -> None:
+        """Return to the state of a fresh start."""
+
+    def close(self) -> None:
+        """Free everything. Closing twice is harmless."""
+
+
+def open_backend(bundle: Bundle, name: str = "onnxruntime", threads: int = 1) -> Backend:
+    """Only the chosen backend's libraries are imported, and there is no falling back to another."""
+    if name == "onnxruntime":
+        from vap_edge.model.backends.onnx_runtime import OnnxRuntimeBackend
+
+        return OnnxRuntimeBackend(bundle, threads)
+    if name == "tensorrt":
+        from vap_edge.model.backends.tensorrt.backend import TensorRtBackend
+
+        return TensorRtBackend.open(bundle)
+    raise BackendError(f"the backend '{name}' does not exist: choose from {', '.join(get_args(BackendName))}")

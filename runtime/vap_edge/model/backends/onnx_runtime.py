@@ -1,0 +1,133 @@
+"""The CPU backend: encoders on each block, then the predictor once a hop."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vap_edge.errors import BackendError
+from vap_edge.model.backends import BackendName, Buffers
+from vap_edge.model.backends.onnx_graph import BoundGraph, StreamState, open_session, zeroed
+from vap_edge.model.backends.onnx_library import ort
+from vap_edge.model.bundle import Bundle, Encoder, Graph
+
+
+class _Rest:
+    """Tells when a channel has been digitally silent for so long that an encoder's output repeats."""
+
+    def __init__(self, graph: Encoder, audio: NDArray[np.float32]) -> None:
+        self._settle_blocks = graph.settle_blocks or float("inf")
+        self._audio = audio
+        self.silent_blocks = 0
+
+    def awake(self) -> bool:
+        """Call once a block."""
+        self.silent_blocks = 0 if self._audio[0, -1] or self._audio.any() else self.silent_blocks + 1
+        return self.silent_blocks <= self._settle_blocks
+
+
+class ChannelEncoder:
+    """Encodes the block in `audio` ([1, block_samples]) into `features` ([1, frames, width])."""
+
+    def __init__(
+        self, session: ort.InferenceSession, graph: Encoder, audio: NDArray[np.float32], initial: Buffers
+    ) -> None:
+        outputs = zeroed(graph.outputs)
+        (self.features,) = outputs.values()
+        self._graph = BoundGraph(session, graph, {"audio": audio}, outputs, StreamState(graph, initial))
+        self._rest = _Rest(graph, audio)
+
+    def run(self) -> None:
+        if self._rest.awake():
+            self._graph.run()
+
+    def reset(self) -> None:
+        self._rest.silent_blocks = 0
+        self._graph.state.reset()
+
+
+class PairEncoder:
+    """The same for both channels: together, or one alone while the other rests.
+
+    A resting channel has the same state in both buffers, so it does not matter that they go on swapping.
+    """
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        graph: Encoder,
+        pair: Graph,
+        audio: NDArray[np.float32],
+        initial: Buffers,
+        threads: int,
+    ) -> None:
+        outputs = zeroed(pair.outputs)
+        ((name, self.features),) = outputs.items()
+        self._state = StreamState(pair, initial)
+        both = BoundGraph(open_session(bundle, pair, threads), pair, {"audio": audio}, outputs, self._state)
+        session, rows = open_session(bundle, graph, threads), (slice(0, 1), slice(1, 2))
+        user, agent = (
+            BoundGraph(session, graph, {"audio": audio[row]}, {name: self.features[row]}, self._state, row)
+            for row in rows
+        )
+        self._graphs = {(True, True): both, (True, False): user, (False, True): agent}
+        self._user, self._agent = (_Rest(graph, audio[row]) for row in rows)
+
+    def run(self) -> None:
+        if graph := self._graphs.get((self._user.awake(), self._agent.awake())):
+            graph.run()
+
+    def reset(self) -> None:
+        self._user.silent_blocks = self._agent.silent_blocks = 0
+        self._state.reset()
+
+
+class OnnxRuntimeBackend:
+    name: BackendName = "onnxruntime"
+
+    def __init__(self, bundle: Bundle, threads: int = 1) -> None:
+        manifest = bundle.manifest
+        initial = bundle.initial_state()
+        self.inputs = zeroed(manifest.predictor.inputs)
+        self.outputs = zeroed(manifest.predictor.outputs)
+        self.audio = self.inputs.get("audio", np.zeros((2, manifest.block_samples), np.float32))
+        self._blocks_per_hop = manifest.hop_samples // manifest.block_samples
+        self._block = 0
+        session = open_session(bundle, manifest.predictor, threads)
+        self._state = StreamState(manifest.predictor, initial)
+        self._predictor: BoundGraph | None = BoundGraph(
+            session, manifest.predictor, self.inputs, self.outputs, self._state
+        )
+        # Each encoder, with the place of each block's features in the predictor's input.
+        self._encoders: list[tuple[ChannelEncoder | PairEncoder, list[NDArray[np.float32]]]] = []
+        for graph in manifest.encoders:
+            (features,) = (self.inputs[name] for name in graph.outputs)
+            if graph.pair:
+                self._add(PairEncoder(bundle, graph, graph.pair, self.audio, initial, threads), features)
+                continue
+            session = open_session(bundle, graph, threads)
+            for channel, rows in zip(graph.channels, features[:, None], strict=True):
+                self._add(ChannelEncoder(session, graph, self.audio[channel : channel + 1], initial), rows)
+
+    def _add(self, encoder: ChannelEncoder | PairEncoder, features: NDArray[np.float32]) -> None:
+        self._encoders.append((encoder, np.split(features, self._blocks_per_hop, axis=1)))
+
+    def step(self) -> bool:
+        if self._predictor is None:
+            raise BackendError("the model has been closed: open a new one")
+        for encoder, slots in self._encoders:
+            encoder.run()
+            slots[self._block][:] = encoder.features
+        self._block = (self._block + 1) % self._blocks_per_hop
+        if self._block:
+            return False
+        self._predictor.run()
+        return True
+
+    def reset(self) -> None:
+        self._block = 0
+        for encoder, _ in self._encoders:
+            encoder.reset()
+        self._state.reset()
+
+    def close(self) -> None:
+        self._predictor = None
+        self._encoders = []

@@ -1,0 +1,1 @@
+"""Where live audio comes from: devices, and files played at their pace."""

@@ -1,0 +1,1 @@
+"""What helps to commission a site: `doctor`, `monitor` and `plot`."""

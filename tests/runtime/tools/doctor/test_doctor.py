@@ -1,0 +1,109 @@
+import time
+
+import numpy as np
+import pytest
+
+from tests.support.commands import assert_refused, run
+from tests.support.devices import Microphone, alsa_environment
+from tests.support.speech import echo_of, hiss, placed, said, to_int16
+from vap_edge import Pipeline, load_config
+from vap_edge.audio.resample import resample_blocks
+from vap_edge.tools.doctor.examination import examine
+from vap_edge.tools.doctor.report import describe
+from vap_edge.tools.doctor.sample import Sample
+
+SECONDS = 5
+AGENT = placed(SECONDS, (0.2, said("agent", "turn")[:32_000]))
+USER = placed(SECONDS, (3.0, said("user", "turn")))
+SILENCE = np.zeros_like(USER)
+
+
+def room(voice=USER, seed=0, noise_db=-66):
+    return voice + hiss(len(voice), noise_db, seed)
+
+
+def hearing_agent(seed=0):
+    return room(USER + echo_of(AGENT, 0.08, gain_db=-8)[: len(USER)], seed)
+
+
+def findings(*channels, live=True, **audio):
+    samples = np.stack(channels, axis=1).astype(np.float32)
+    return examine(Sample("mic", samples, 16_000, load_config({"audio": audio}), live))
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_the_reference_is_found_on_any_channel(live):
+    found = findings(AGENT, hearing_agent(), live=live)
+    assert (found.roles, found.problems, found.barge_in) == ({"user": 1, "agent": 0}, [], True)
+    assert found.echo_delay_s == pytest.approx(0.08, abs=0.02)
+
+
+def test_an_array_with_a_stereo_reference():
+    found = findings(SILENCE, AGENT, AGENT, hearing_agent(1), hearing_agent(2))
+    assert found.roles == {"user": 3, "agent": 1}
+    assert describe(found).endswith("[audio]\nuser_channel = 3\nagent_channel = 1")
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_stereo_microphone_has_no_reference_and_no_barge_in(live):
+    found = findings(room(), room(np.roll(USER, 3), seed=1), live=live)
+    assert (found.roles, found.problems, found.barge_in) == ({"user": 0}, [], False)
+    assert "off: no channel has the agent's audio" in describe(found)
+    assert 'agent_channel = "none"' in found.config
+
+
+@pytest.mark.parametrize(
+    ("microphone", "words"),
+    [
+        (SILENCE, "only zeros"),
+        (0.1 * np.sin(2 * np.pi * 50 * np.arange(len(USER)) / 16_000), "mains hum"),
+        (np.clip(room() * 20, -1, 1), "clips"),
+        (room(SILENCE), "no speech"),
+        (room() / 40, "raise"),
+    ],
+    ids=["zeros", "hum", "clipping", "no speech", "quiet"],
+)
+def test_a_bad_microphone_is_the_next_thing_to_fix(microphone, words):
+    found = findings(microphone)
+    assert words in found.problems[0]
+    assert "Fix next" in describe(found)
+    assert "works" not in describe(found)
+
+
+def test_channels_that_the_config_has_wrong():
+    assert "looks like" in findings(hearing_agent(), AGENT, user_channel=1, agent_channel=0).problems[0]
+    silent = findings(room(), SILENCE, agent_channel=1)
+    assert "(agent) has no speech" in silent.problems[0]
+    assert not silent.barge_in
+
+
+def test_a_slow_model_misses_its_deadline(monkeypatch):
+    push = Pipeline.push
+
+    def slow_at_first(self, samples):
+        time.sleep(0.05 * (self.t < 0.1))
+        return push(self, samples)
+
+    monkeypatch.setattr(Pipeline, "push", slow_at_first)
+    found = findings(room())
+    assert not found.meets_deadline
+    assert "too slow" in found.problems[-1]
+
+
+def test_a_device_gets_a_config(tmp_path, toy_model):
+    sound = np.stack([AGENT, hearing_agent()], axis=1)[:40_000].astype(np.float32)
+    sound = np.concatenate(list(resample_blocks([sound], 2, Microphone.RATE / 16_000)))
+    env, path = Microphone(tmp_path, to_int16(sound)).env, tmp_path / "kiosk.toml"
+    options = ("--device", "mic", "--seconds", 2.5, "--model", toy_model, "-o", path)
+    result = run("vap_edge", "doctor", *options, env=env)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.stdout.startswith("Capture devices:")
+    audio = load_config(path).audio
+    assert (audio.device, audio.sample_rate, audio.user_channel, audio.agent_channel) == ("mic", 44_100, 1, 0)
+    assert_refused(run("vap_edge", "doctor", *options, env=env), "exists")
+
+
+def test_a_missing_device_is_named(tmp_path):
+    result = run("vap_edge", "doctor", "--device", "mic", env=alsa_environment(tmp_path, ""))
+    assert result.returncode == 1
+    assert "capture device 'mic'" in result.stderr

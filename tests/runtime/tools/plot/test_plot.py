@@ -1,0 +1,42 @@
+import sys
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from tests.support.speech import dialogue
+from vap_edge import Config
+from vap_edge.cli import main
+from vap_edge.demo import DIALOGUE
+from vap_edge.tape.replay import Replay
+from vap_edge.tools.plot.timeline import Timeline
+
+
+def test_the_timeline_holds_the_audio_and_decisions_from_its_start(toy_model):
+    with closing(Replay(str(DIALOGUE), None, Config(model=str(toy_model)), {})) as replay:
+        timeline, events = Timeline(replay.pipeline, start_s=5), []
+        for step in replay.steps():
+            timeline.add(step)
+            events += [message for message in step.messages if message.type != "frame" and message.t >= 5]
+    assert timeline.events == events != []
+    _, peaks = timeline.peaks["agent"].binned(np.array([5, 6.5, 10, 15, 23]), peak=True)
+    assert peaks[0] == 0
+    assert peaks.max() == np.abs(dialogue()[:, 1]).max()
+
+
+def test_plot_draws_whatever_the_file_is_called(tmp_path, toy_model):
+    pytest.importorskip("matplotlib")
+    (audio := tmp_path / "$x_{$.flac").symlink_to(DIALOGUE)
+    assert main(["plot", str(audio), "--model", str(toy_model), "-o", str(tmp_path / "a.svg")]) == 0
+    picture = (tmp_path / "a.svg").read_text()
+    assert all(word in picture for word in ("user", "agent", "p_now", "take_turn", "x_{"))
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("a.wav", ".png"), ("no/a.png", "no folder"), ("a.png", "'plot'")]
+)
+def test_what_cannot_be_drawn_is_refused_at_once(tmp_path, monkeypatch, capsys, name, words):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert main(["plot", "missing.wav", "-o", str(tmp_path / name)]) > 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert words in line
