@@ -9,6 +9,8 @@ import soundfile
 
 from tests.support.commands import assert_refused, json_lines, read_until, run
 from tests.support.devices import raw_file_device
+from tests.support.released import FROZEN_LITE
+from tests.support.scenes import SCENES
 from tests.support.speech import dialogue, to_int16
 from vap_edge import Pipeline, VapEdgeError
 from vap_edge.demo import script
@@ -101,6 +103,18 @@ def test_the_agents_echo_is_nobodys_turn(referenced):
     assert times(messages, "yield_turn") == times(messages, "take_turn") == []
     assert share(messages, "agent", 0, 8) > 0.7
     assert max(share(messages, name, 3, 12) for name in TRIO) < 0.1
+
+
+def test_a_duck_that_the_echo_caused_is_taken_back_as_soon_as_the_leak_is_found():
+    echoing = SCENES["a group with echo"]()
+    messages = []
+    with Pipeline(FROZEN_LITE, channels=3, config=echoing.config) as pipeline:
+        for block in np.stack(echoing.channels, axis=1)[: 2 * RATE].reshape(-1, 640, 3):
+            messages += pipeline.push(block)
+            if pipeline.echo == "leak":
+                break
+        assert (pipeline.echo, pipeline.state) == ("leak", "agent")
+    assert times(messages, "duck") < times(messages, "resume") == [pipeline.t]
 
 
 def test_a_microphone_that_is_not_in_use_is_left_out():

@@ -1,5 +1,7 @@
 """The turn-state table, driven by made-up projections."""
 
+import itertools
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -93,6 +95,13 @@ def test_prepare_is_cancelled_when_the_user_goes_on(scene):
     assert scene.play(2, user=1, shift=0.1) == ["cancel"]
     assert scene.play(0.4, shift=0.55) == ["prepare"]
     assert scene.play(0.2, user=1, shift=0.1) == ["cancel"]
+
+
+def test_a_shift_that_stays_high_through_long_speech_is_no_flood_of_prepare(scene):
+    scene.play(10, user=1, shift=0.9)
+    assert [event.type for event in scene.last] == ["prepare", "cancel"] * 5
+    pairs = itertools.pairwise(event.t for event in scene.last)
+    assert min(later - earlier for earlier, later in pairs) >= DEFAULTS.prepare_expiry_s - 1e-6
 
 
 @pytest.mark.parametrize("head", ["stereo", "backchannel"])
