@@ -11,8 +11,8 @@ import numpy as np
 from vap_edge.audio.files import read_audio
 from vap_edge.config import Config
 from vap_edge.labels.annotations import read_annotations
+from vap_edge.labels.conversation import SAMPLE_RATE, Conversation
 from vap_edge.labels.pauses import MIN_PAUSE_S, append_silence
-from vap_edge_bench.accuracy.cases import SAMPLE_RATE, Case
 from vap_edge_bench.accuracy.statistics import estimate
 from vap_edge_bench.accuracy.traces import Tracer
 
@@ -26,7 +26,7 @@ def shift_after(tracer: Tracer, path: Path, end_s: float) -> float:
     audio[-160:] *= np.linspace(1, 0, 160)[:, None]
     # The lead-in is what makes the appended silence quiet.
     audio = append_silence(np.pad(audio, ((SAMPLE_RATE, 0), (0, 0))), SAMPLE_RATE)
-    trace = tracer(Case("phrases", [], audio))
+    trace = tracer(Conversation("phrases", path.stem, [], audio))
     return trace.shift[trace.hop_at(1 + end_s + MIN_PAUSE_S)]
 
 

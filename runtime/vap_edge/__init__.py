@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from vap_edge.errors import VapEdgeError
     from vap_edge.ipc.async_client import AsyncClient
     from vap_edge.ipc.client import Client, subscribe
+    from vap_edge.model.model import Model
     from vap_edge.pipeline import Pipeline
 
-__all__ = ["AsyncClient", "Client", "Config", "Pipeline", "VapEdgeError", "load_config", "subscribe"]
+__all__ = ["AsyncClient", "Client", "Config", "Model", "Pipeline", "VapEdgeError", "load_config", "subscribe"]
 
 # ONNX Runtime otherwise stores a device identifier and reports to its maker. It reads this as it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -21,6 +22,7 @@ _HOMES = {
     "AsyncClient": "ipc.async_client",
     "Client": "ipc.client",
     "Config": "config",
+    "Model": "model.model",
     "Pipeline": "pipeline",
     "VapEdgeError": "errors",
     "load_config": "config",

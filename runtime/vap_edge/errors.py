@@ -20,6 +20,10 @@ class BackendError(VapEdgeError):
     """An inference backend is unavailable or has failed."""
 
 
+class FatalBackendError(BackendError):
+    """The backend has failed in a way that only a new process can mend."""
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import inside the block into an error that names the extra to install."""

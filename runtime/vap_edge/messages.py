@@ -34,6 +34,8 @@ class Frame(Timed):
 
     type: Literal["frame"] = "frame"
     vad: Pair
+    shift: float | None = None
+    """The chance that the user has handed over the floor: the number that the thresholds are held to."""
     p_now: Pair | None = None
     p_future: Pair | None = None
     p_next: Pair | None = None

@@ -1,6 +1,5 @@
 """A Pipecat turn analyzer: write `VapTurnAnalyzer()` where `LocalSmartTurnAnalyzerV3()` was."""
 
-import os
 import time
 
 import numpy as np
@@ -8,8 +7,8 @@ import numpy as np
 from vap_edge.config import ConfigLike
 from vap_edge.errors import needs_extra
 from vap_edge.messages import Cancel, Frame, TakeTurn
+from vap_edge.model.model import ModelLike
 from vap_edge.pipeline import Pipeline
-from vap_edge.turns.cues import shift
 
 with needs_extra("pipecat"):
     from pipecat.audio.turn.base_turn_analyzer import BaseTurnAnalyzer, BaseTurnParams, EndOfTurnState
@@ -34,7 +33,7 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
 
     def __init__(
         self,
-        model: str | os.PathLike[str] | None = None,
+        model: ModelLike | None = None,
         *,
         config: ConfigLike = None,
         sample_rate: int | None = None,
@@ -44,7 +43,7 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
         self._model, self._config = model, config
         self._params = params or VapTurnParams()
         self._pipeline: Pipeline | None = None
-        self._frame: Frame | None = None
+        self._shift: float | None = None
         self._last_speech = time.perf_counter()
         self.clear()
         self.set_sample_rate(16_000)  # Pipecat's default. A bad model is reported now, and not in a call
@@ -80,7 +79,7 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
             self._silence_s += len(samples) / self.sample_rate
         for message in self._opened().push(samples):
             if isinstance(message, Frame):
-                self._frame = message
+                self._shift = message.shift
             elif isinstance(message, TakeTurn | Cancel):
                 self._offered = isinstance(message, TakeTurn)
         if is_speech or not self._turn_is_over():
@@ -101,13 +100,10 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
             processor=type(self).__name__,
             model=self._opened().manifest.name,
             is_complete=complete,
-            probability=float(complete) if (chance := self._shift()) is None else chance,
+            probability=float(complete) if self._shift is None else self._shift,
             e2e_processing_time_ms=1000 * (time.perf_counter() - self._last_speech),
         )
         return EndOfTurnState.COMPLETE if complete else EndOfTurnState.INCOMPLETE, metrics
-
-    def _shift(self) -> float | None:
-        return None if self._frame is None else shift(self._frame)
 
     def clear(self) -> None:
         """Forget the turn. The model keeps its context, since the conversation goes on."""
@@ -121,5 +117,5 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
     def _close(self) -> None:
         if self._pipeline:
             self._pipeline.close()
-        self._pipeline = self._frame = None
+        self._pipeline = self._shift = None
         self.clear()

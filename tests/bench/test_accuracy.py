@@ -5,15 +5,16 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
+from vap_edge.turns.dyad import Decider
 
 from tests.support.speech import dialogue, one_turn
 from vap_edge import load_config
 from vap_edge.config.decisions import DecisionSettings
 from vap_edge.demo import script
+from vap_edge.labels.conversation import Conversation
 from vap_edge.labels.pauses import Pause, find_pauses
 from vap_edge.model.projector import Projection
-from vap_edge.turns.dyad import Decider
-from vap_edge_bench.accuracy.cases import Case, find_cases
+from vap_edge_bench.accuracy.cases import find_cases
 from vap_edge_bench.accuracy.cutoffs import Sweep, trace_pauses
 from vap_edge_bench.accuracy.events import find_events
 from vap_edge_bench.accuracy.statistics import auc, estimate, weighted_f1
@@ -87,7 +88,9 @@ def test_the_sweep_speaks_when_the_decision_layer_would(seed):
     vad = np.r_[np.ones(20), np.zeros(80)]
     hops = [Projection((v, 0.0), p_next=(1 - p, p)) for v, p in zip(vad, rng.random(100) ** 3, strict=True)]
     pauses = list(
-        trace_pauses(Case("", [Pause(0.8, np.inf, True)]), Trace.of(0.04, hops, []), DecisionSettings())
+        trace_pauses(
+            Conversation("", "", [Pause(0.8, np.inf, True)]), Trace.of(0.04, hops, []), DecisionSettings()
+        )
     )
     sweep = Sweep.of(pauses)
     index = rng.integers(len(sweep.policies))

@@ -7,7 +7,7 @@ import pytest
 from tests.support.speech import dialogue, one_turn
 from vap_edge import Pipeline
 from vap_edge.errors import VapEdgeError
-from vap_edge_bench.accuracy.cases import Case
+from vap_edge.labels.conversation import Conversation
 from vap_edge_bench.cli import main
 from vap_edge_bench.peers.black_box import BlackBox
 from vap_edge_bench.peers.turn_detectors import SileroTimeout
@@ -37,6 +37,6 @@ def test_speed_is_only_compared_on_the_same_weights(tmp_path, capsys):
 
 
 def test_silero_finds_the_speech():
-    vad = SileroTimeout()(Case("", [], one_turn()[:, None])).vad
+    vad = SileroTimeout()(Conversation("", "", [], one_turn()[:, None])).vad
     assert vad[:10].max() < 0.2 < 0.8 < vad[20:50].mean()
     assert vad[-40:].max() < 0.2

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vap_edge.config.decisions import DecisionSettings
+from vap_edge.labels.conversation import Conversation
 from vap_edge.labels.pauses import APPENDED_S, MIN_PAUSE_S
 from vap_edge.model.objective import LABEL_RATE_HZ
-from vap_edge.turns.dyad import Decider
-from vap_edge_bench.accuracy.cases import Case
+from vap_edge.turns.take_turn import TakeRule
+from vap_edge.turns.voice import Voice
 from vap_edge_bench.accuracy.statistics import Indices
 from vap_edge_bench.accuracy.traces import Trace
 
@@ -43,12 +44,12 @@ class PauseTrace(NamedTuple):
     shift: NDArray[np.float64]
 
 
-def trace_pauses(case: Case, trace: Trace, settings: DecisionSettings) -> Iterator[PauseTrace]:
-    voice = Decider(settings, trace.hop_s).user
+def trace_pauses(case: Conversation, trace: Trace, settings: DecisionSettings) -> Iterator[PauseTrace]:
+    voice = Voice.of_user(settings, trace.hop_s)
     silence_s, heard = np.zeros(len(trace.vad)), False
     for hop, vad in enumerate(trace.vad.tolist()):
         heard |= voice.update(vad) == "start"
-        silence_s[hop] = voice.silent_hops * trace.hop_s * (heard and not voice.voiced)
+        silence_s[hop] = voice.silence_s * heard
     for pause in case.pauses:
         first = int(pause.start_s / trace.hop_s + 1e-6)
         hops = np.arange(first, min(first + round(APPENDED_S / trace.hop_s), len(silence_s)))
@@ -91,13 +92,14 @@ class Sweep:
             """[..., hops] -> [...]"""
             return np.where(due, pause.elapsed_s, APPENDED_S).min(axis=-1, initial=APPENDED_S)
 
-        cues = list(itertools.product(min_silences_s, _THRESHOLDS))
-        silences, thresholds = np.array([*cues, (APPENDED_S, 1.0)]).T[..., None]
-        by_model = [when(p, (p.silence_s >= silences - 1e-6) & (p.shift >= thresholds)) for p in pauses]
-        by_timeout = [when(p, p.silence_s >= np.array(timeouts_s)[:, None] - 1e-6) for p in pauses]
+        pairs = [*itertools.product(min_silences_s, _THRESHOLDS), (APPENDED_S, 1.0)]  # the last never fires
+        silences_s, thresholds = np.array(pairs).T[..., None]
+        rule = TakeRule(silences_s, thresholds, np.array(timeouts_s)[:, None])
+        by_model = [when(pause, rule.by_model(pause.silence_s, pause.shift)) for pause in pauses]
+        by_timeout = [when(pause, rule.by_timeout(pause.silence_s)) for pause in pauses]
         first = np.minimum(np.array(by_model, np.float16).T[:, None], np.array(by_timeout, np.float16).T)
         return cls(
-            [Policy(*cue, timeout) for cue in [*cues, (APPENDED_S, 1.0)] for timeout in timeouts_s],
+            [Policy(*pair, timeout) for pair in pairs for timeout in timeouts_s],
             first.reshape(-1, len(pauses)),
             np.array([pause.ends_turn for pause in pauses]),
             np.array([pause.length_s for pause in pauses], np.float32),

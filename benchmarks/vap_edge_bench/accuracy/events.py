@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from vap_edge.labels.annotations import runs
+from vap_edge.labels.annotations import ActivityGrid, runs
 from vap_edge.model.objective import LABEL_RATE_HZ
 from vap_edge_bench.accuracy.traces import Trace
 
 Task = Literal["shift_or_hold", "shift_prediction", "backchannel_prediction", "short_or_long"]
-Activity = NDArray[np.bool_]
 
 _SECOND = LABEL_RATE_HZ
 _CONTEXT = 3 * _SECOND
@@ -36,14 +34,14 @@ class Event(NamedTuple):
         return float(region[:, self.speaker].mean())
 
 
-def _silences(activity: Activity) -> Iterator[tuple[int, int, int, int]]:
+def _silences(activity: ActivityGrid) -> Iterator[tuple[int, int, int, int]]:
     """Mutual silences with one speaker just before and one just after: start, end and those two."""
     for start, end in runs(activity.sum(axis=1) == 0):
         if start and end < len(activity) and activity[start - 1].sum() == activity[end].sum() == 1:
             yield start, end, int(activity[start - 1, 1]), int(activity[end, 1])
 
 
-def _around_silences(activity: Activity) -> Iterator[Event]:
+def _around_silences(activity: ActivityGrid) -> Iterator[Event]:
     silences = list(_silences(activity))
     floor = activity.copy()
     for start, end, before, after in silences:
@@ -63,7 +61,7 @@ def _around_silences(activity: Activity) -> Iterator[Event]:
             yield Event("short_or_long", False, after, end_s, end_s + 0.2)
 
 
-def _around_backchannels(activity: Activity) -> Iterator[Event]:
+def _around_backchannels(activity: ActivityGrid) -> Iterator[Event]:
     for speaker, own in enumerate(activity.T):
         for start, end in runs(own):
             if start < _CONTEXT or end - start > _SECOND or end + 2 * _SECOND > len(own):
@@ -75,7 +73,7 @@ def _around_backchannels(activity: Activity) -> Iterator[Event]:
                 yield Event("short_or_long", True, speaker, start_s, start_s + 0.2)
 
 
-def _plain_speech(activity: Activity) -> list[tuple[int, float]]:
+def _plain_speech(activity: ActivityGrid) -> list[tuple[int, float]]:
     """Half seconds of one speaker's speech, 2 s from any of the listener's: that listener, and the start."""
     lead, margin = round(_LEAD_S * _SECOND), 2 * _SECOND
     return [
@@ -87,7 +85,7 @@ def _plain_speech(activity: Activity) -> list[tuple[int, float]]:
     ]
 
 
-def find_events(activity: Activity) -> list[Event]:
+def find_events(activity: ActivityGrid) -> list[Event]:
     """From [frames, 2] on the label grid. The prediction tasks get as many negatives as positives."""
     events = [*_around_silences(activity), *_around_backchannels(activity)]
     plain = _plain_speech(activity)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from vap_edge_bench.accuracy.cases import Case
+    from vap_edge.labels.conversation import Conversation
 
 
 def add_case_options(parser: argparse.ArgumentParser, required: bool = True) -> None:
@@ -24,7 +24,7 @@ def add_case_options(parser: argparse.ArgumentParser, required: bool = True) -> 
     parser.add_argument("--snr", type=float, default=10, metavar="DB", help="for --noise (default: 10)")
 
 
-def cases_from(args: argparse.Namespace) -> Iterator["Case"]:
+def cases_from(args: argparse.Namespace) -> Iterator["Conversation"]:
     from vap_edge_bench.accuracy.cases import find_cases, with_noise
 
     cases = find_cases(args.paths, args.split, args.user)

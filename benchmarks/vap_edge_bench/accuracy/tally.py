@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vap_edge.config.decisions import DecisionSettings
+from vap_edge.labels.conversation import Conversation
 from vap_edge.labels.pauses import APPENDED_S
 from vap_edge.model.objective import LABEL_RATE_HZ
-from vap_edge_bench.accuracy.cases import Case
 from vap_edge_bench.accuracy.cutoffs import PauseTrace, Sweep, trace_pauses
 from vap_edge_bench.accuracy.events import Task, find_events
 from vap_edge_bench.accuracy.interruptions import Overlap, score_overlaps
@@ -76,7 +76,7 @@ class Tally:
     turns: list[tuple[bool, float | None]] = field(default_factory=list)
     overlaps: list[tuple[int, Overlap]] = field(default_factory=list)
 
-    def add(self, case: Case, trace: Trace, settings: DecisionSettings) -> None:
+    def add(self, case: Conversation, trace: Trace, settings: DecisionSettings) -> None:
         self.recordings += 1
         if not len(trace.vad):
             return

@@ -11,17 +11,14 @@ from vap_edge.config import Config
 from vap_edge.config.decisions import DecisionSettings, settings_for
 from vap_edge.errors import InputError
 from vap_edge.labels.annotations import runs
+from vap_edge.labels.conversation import SAMPLE_RATE, Conversation
 from vap_edge.messages import Frame, TimedMessage
-from vap_edge.model.bundle import load_bundle
-from vap_edge.model.objective import LABEL_RATE_HZ
+from vap_edge.model.model import Model
+from vap_edge.model.objective import CERTAIN_LOGIT, LABEL_RATE_HZ
 from vap_edge.model.projector import READERS, Projection
 from vap_edge.pipeline import Pipeline
-from vap_edge.turns import cues
-from vap_edge.turns.dyad import Decider
-from vap_edge_bench.accuracy.cases import SAMPLE_RATE, Case
-
-CERTAIN_LOGIT = 6.0
-"""The voice logit that stands for a label. It goes with a cue of zero, which means that there is no audio."""
+from vap_edge.turns.decider import Decider
+from vap_edge.turns.evidence import Evidence
 
 Columns = NDArray[np.float64]
 
@@ -45,7 +42,7 @@ class Trace:
         def pairs(name: str) -> Columns | None:
             return np.array([getattr(hop, name) for hop in hops]) if hops and getattr(hops[0], name) else None
 
-        vad, shift = np.array([(hop.vad[0], cues.shift(hop)) for hop in hops], float).reshape(-1, 2).T
+        vad, shift = np.array([(hop.vad[0], hop.shift) for hop in hops], float).reshape(-1, 2).T
         return cls(hop_s, vad, shift, pairs("p_next"), pairs("p_backchannel"), events)
 
     def hop_at(self, t_s: float) -> int:
@@ -62,30 +59,28 @@ class Trace:
 class Tracer:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._bundle = load_bundle(config.model)
+        self._model = Model(config.model, backend=config.backend, threads=config.threads)
         self._pipelines: dict[int, Pipeline] = {}
-        self.name = f"{self._bundle.manifest.name} ({self._bundle.manifest.precision})"
-        self.settings: DecisionSettings = settings_for(self._bundle.manifest.thresholds, config.decisions)
+        self.name = f"{self._model.manifest.name} ({self._model.manifest.precision})"
+        self.settings: DecisionSettings = settings_for(self._model.manifest.thresholds, config.decisions)
 
-    def __call__(self, case: Case) -> Trace:
+    def __call__(self, case: Conversation) -> Trace:
         if case.audio is None:
             assert case.activity is not None
             return self._from_labels(case.activity)
         channels = case.audio.shape[1]
         if channels not in self._pipelines:
-            self._pipelines[channels] = Pipeline(
-                sample_rate=SAMPLE_RATE, channels=channels, config=self._config
-            )
+            self._pipelines[channels] = Pipeline(self._model, SAMPLE_RATE, channels, config=self._config)
         pipeline = self._pipelines[channels]
         pipeline.reset()
         # An agent that is labelled but not recorded says when it speaks, as it would over the socket.
-        told = (
+        flag_changes = (
             runs(case.activity[:, 1]).ravel()
             if case.activity is not None and channels == 1
             else np.zeros(0, int)
         )
         messages = []
-        for index, piece in enumerate(np.split(case.audio, told * (SAMPLE_RATE // LABEL_RATE_HZ))):
+        for index, piece in enumerate(np.split(case.audio, flag_changes * (SAMPLE_RATE // LABEL_RATE_HZ))):
             if index:
                 messages += pipeline.send({"type": "agent", "speaking": index % 2 == 1})
             messages += pipeline.push(piece)
@@ -96,22 +91,17 @@ class Tracer:
 
     def _from_labels(self, activity: NDArray[np.bool_]) -> Trace:
         """The predictor and the decisions, with the labels in place of the encoders."""
-        from vap_edge.model.backends.onnx_graph import BoundGraph, StreamState, open_session, zeroed
+        from vap_edge.model.backends.onnx_graph import StreamState, zeroed
+        from vap_edge.model.backends.onnx_runtime import Sessions
 
-        manifest = self._bundle.manifest
-        graph = manifest.predictor
-        if "voice" not in graph.inputs:
+        manifest = self._model.manifest
+        graph, sessions = manifest.predictor, self._model.weights
+        if "voice" not in graph.inputs or not isinstance(sessions, Sessions):
             raise InputError(
                 f"{self.name} needs audio as well as labels: give both, or a CPU bundle of lite or mimi"
             )
         inputs, outputs = zeroed(graph.inputs), zeroed(graph.outputs)
-        predictor = BoundGraph(
-            open_session(self._bundle, graph),
-            graph,
-            inputs,
-            outputs,
-            StreamState(graph, self._bundle.initial_state()),
-        )
+        predictor = sessions.bind(graph, inputs, outputs, StreamState(graph, sessions.initial_state))
         voices = [inputs[name][:, 0, 0] for encoder in manifest.encoders for name in encoder.outputs]
         decider = Decider(self.settings, manifest.hop_s)
         stride = round(manifest.hop_s * LABEL_RATE_HZ)
@@ -120,6 +110,9 @@ class Tracer:
             for voice in voices:
                 voice[:] = logits[: len(voice)]
             predictor.run()
-            hops.append(READERS[manifest.head](outputs))
-            events += decider.step(hops[-1], False, hop * manifest.hop_s)
+            hops.append(projection := READERS[manifest.head](outputs))
+            backchannels = projection.p_backchannel or (0.0, None)
+            events += decider.step(
+                Evidence(hop * manifest.hop_s, *projection.vad, projection.shift, *backchannels)
+            )
         return Trace.of(manifest.hop_s, hops, events)

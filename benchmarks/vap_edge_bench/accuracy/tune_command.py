@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
     if args.output and args.output.exists():
         raise InputError(f"{args.output} exists: give -o a new file")
     config = config_from(args)
-    (pooled,) = tally([Tracer(config)], (replace(case, group="") for case in cases_from(args))).values()
+    (pooled,) = tally([Tracer(config)], (replace(case, corpus="") for case in cases_from(args))).values()
     tuned = tune(pooled, args.budget, args.min_silence, args.timeout)
     log.info(
         "cuts off %.1f%% of %d pauses; mean wait %.2f s", 100 * tuned.cut_offs, tuned.holds, tuned.wait_s

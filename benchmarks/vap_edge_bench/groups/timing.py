@@ -46,11 +46,11 @@ def measure(participants: int, seconds: float) -> dict[str, float]:
     silence = np.zeros(_FRAME_SAMPLES, np.float32)
     with Pipeline(config={"group": {"source": "activity"}}) as pipeline:
 
-        def told(frame: int) -> None:
+        def from_activity(frame: int) -> None:
             pipeline.send({"type": "activity", "speaking": frames[frame], "present": names})
             pipeline.push(silence)
 
-        figures |= _spread("from_activity", len(frames), told)
+        figures |= _spread("from_activity", len(frames), from_activity)
 
     speech = read_audio(DIALOGUE, _RATE).sum(axis=1)
     speech = speech[: len(speech) // _FRAME_SAMPLES * _FRAME_SAMPLES].reshape(-1, _FRAME_SAMPLES, 1)

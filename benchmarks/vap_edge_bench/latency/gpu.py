@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from vap_edge.audio.files import read_audio
-from vap_edge.model.backends.tensorrt.backend import TensorRtBackend
+from vap_edge.model.backends.tensorrt.backend import InstalledEngine
 from vap_edge.model.bundle import load_bundle
 from vap_edge_bench.latency.report import Gpu, Spread
 
@@ -21,7 +21,7 @@ def measure(model: str, audio_file: str | Path, seconds: float) -> Gpu:
     clip = read_audio(audio_file, manifest.sample_rate)[:, :2]
     hops = np.resize(clip, (round(seconds / manifest.hop_s), manifest.hop_samples, clip.shape[1]))
     times = []
-    with closing(TensorRtBackend.open(bundle)) as backend:
+    with closing(InstalledEngine(bundle).open()) as backend:
         began = time.perf_counter()
         for index, hop in enumerate(hops, 1):
             time.sleep(max(began + index * manifest.hop_s - time.perf_counter(), 0))

@@ -4,8 +4,8 @@ import numpy as np
 
 from vap_edge.config.decisions import DecisionSettings
 from vap_edge.errors import InputError
+from vap_edge.labels.conversation import SAMPLE_RATE, Conversation
 from vap_edge.labels.pauses import APPENDED_S, MIN_PAUSE_S
-from vap_edge_bench.accuracy.cases import SAMPLE_RATE, Case
 from vap_edge_bench.accuracy.traces import Trace
 from vap_edge_bench.peers import silero
 from vap_edge_bench.peers.black_box import BlackBox
@@ -21,7 +21,7 @@ class SileroTimeout:
     def __init__(self) -> None:
         self._silero = silero.Silero()
 
-    def __call__(self, case: Case) -> Trace:
+    def __call__(self, case: Conversation) -> Trace:
         if case.audio is None:
             raise InputError("the peers need audio, and these are labels alone: give recordings")
         vad = self._silero(case.audio[:, 0]).astype(float)
@@ -36,7 +36,7 @@ class SmartTurn(SileroTimeout):
         self._analyzer = analyzer
         self.name = f"Smart Turn (Pipecat {analyzer.version})"
 
-    def __call__(self, case: Case) -> Trace:
+    def __call__(self, case: Conversation) -> Trace:
         trace = super().__call__(case)
         assert case.audio is not None
         trace.shift[:] = 0

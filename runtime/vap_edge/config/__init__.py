@@ -14,7 +14,7 @@ from vap_edge.config.decisions import DecisionSettings
 from vap_edge.config.validation import convert
 from vap_edge.errors import InputError
 from vap_edge.messages import AGENT
-from vap_edge.model.backends import BackendName
+from vap_edge.model.backends import MAX_THREADS, BackendName
 from vap_edge.requests import MAX_GROUP, Name
 
 MAX_CONFIG_BYTES = 1 << 20
@@ -85,7 +85,7 @@ class MetricsConfig(_Table, frozen=True, kw_only=True):
 class Config(_Table, frozen=True, kw_only=True):
     model: Text = "lite"
     backend: BackendName = "onnxruntime"
-    threads: Annotated[int, msgspec.Meta(ge=1, le=64)] = 1
+    threads: Annotated[int, msgspec.Meta(ge=1, le=MAX_THREADS)] = 1
     audio: AudioConfig = AudioConfig()
     group: GroupConfig = GroupConfig()
     socket: SocketConfig = SocketConfig()

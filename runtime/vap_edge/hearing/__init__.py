@@ -1,1 +1,1 @@
-"""Who is audible: channels, rate, blocks, the agent's voice and its echo."""
+"""Who is audible: channels, rate, blocks, the agent's voice by any route, echo, and what to ignore."""

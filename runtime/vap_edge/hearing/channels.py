@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from vap_edge.audio.samples import MAX_CHANNELS
 from vap_edge.config import AudioConfig, Config
 from vap_edge.errors import InputError
+from vap_edge.messages import AGENT
 from vap_edge.requests import MAX_GROUP
 
 
@@ -11,6 +13,30 @@ class ChannelMap(NamedTuple):
     user: int
     agent: int | None
     """None where the agent's audio is absent."""
+
+
+class Roles(NamedTuple):
+    """Worked out once for a pipeline. Whatever else needs to know asks for `Pipeline.roles`."""
+
+    microphones: dict[str, int]
+    """The channel of the "user", or of each of a group."""
+    agent: int | None
+    agent_is_assumed: bool
+    """Only the convention that two channels are [user, agent] says that there is an agent."""
+
+    @property
+    def by_name(self) -> dict[str, int]:
+        return self.microphones if self.agent is None else self.microphones | {AGENT: self.agent}
+
+
+def resolve_roles(config: Config, channels: int) -> Roles:
+    if not isinstance(channels, int) or not 1 <= channels <= MAX_CHANNELS:
+        raise InputError(f"channels is {channels!r}: give a whole number from 1 to {MAX_CHANNELS}")
+    audio = config.audio
+    user, agent = map_channels(audio, channels)
+    microphones = _map_microphones(config, channels) if config.group.has_microphones else {"user": user}
+    assumed = agent is not None and audio.agent_channel == "auto" and audio.agent_device is None
+    return Roles(microphones, agent, assumed)
 
 
 def map_channels(config: AudioConfig, channels: int) -> ChannelMap:
@@ -36,7 +62,7 @@ def map_channels(config: AudioConfig, channels: int) -> ChannelMap:
     return ChannelMap(user, agent)
 
 
-def map_microphones(config: Config, channels: int) -> dict[str, int]:
+def _map_microphones(config: Config, channels: int) -> dict[str, int]:
     """Each participant's channel. By default every channel but the agent's is one, named by its number."""
     others = {str(channel): channel for channel in range(channels) if channel != config.audio.agent_channel}
     microphones = config.group.microphones or others

@@ -30,6 +30,8 @@ class Segment(NamedTuple):
 
 
 Speakers = dict[str, list[Segment]]
+ActivityGrid = NDArray[np.bool_]
+"""Who is speaking in each frame."""
 
 
 def read_annotations(path: Path) -> dict[str, Speakers]:

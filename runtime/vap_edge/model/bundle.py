@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -128,6 +129,10 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
                 raise ValueError(f"its channels, block and hop do not fit {encoder.file}")
 
     @property
+    def block_s(self) -> float:
+        return self.block_samples / self.sample_rate
+
+    @property
     def hop_s(self) -> float:
         return self.hop_samples / self.sample_rate
 
@@ -173,10 +178,14 @@ def _damaged(folder: Path, detail: object) -> BundleError:
     return BundleError(f"the bundle {folder} is damaged ({detail}): copy or export it again")
 
 
+def _own_models() -> Path:
+    data_home = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")  # noqa: PTH111
+    return Path(data_home, "vap-edge/models")
+
+
 def model_folders() -> list[Path]:
     """Where bundles are found by name, in order."""
-    data_home = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")  # noqa: PTH111
-    return [BUILT_IN, Path(data_home, "vap-edge/models"), Path("/usr/local/share/vap-edge/models")]
+    return [BUILT_IN, _own_models(), Path("/usr/local/share/vap-edge/models")]
 
 
 def _locate(model: str | os.PathLike[str]) -> Path:
@@ -185,6 +194,11 @@ def _locate(model: str | os.PathLike[str]) -> Path:
     for folder in [*(home / model for home in model_folders() if by_name), Path(model)]:
         if os.path.isfile(folder / MANIFEST_FILE):  # noqa: PTH113 (false, not an error, where we may not look)
             return folder
+    if model == "mimi":
+        raise BundleError(
+            "the model 'mimi' is not installed: with vap-edge's 'export' extra, run "
+            f"`vap-export build mimi --precision int8 -o {shlex.quote(str(_own_models() / 'mimi'))}`"
+        )
     names = sorted({path.parent.name for home in model_folders() for path in home.glob(f"*/{MANIFEST_FILE}")})
     raise BundleError(
         f"no model '{model}': give a bundle's folder (one with a {MANIFEST_FILE}, made by vap-export) "

@@ -10,6 +10,8 @@ LABEL_RATE_HZ = 50
 BIN_FRAMES = (10, 20, 30, 40)  # 0.2, 0.4, 0.6 and 0.8 s on the label grid
 HORIZON_FRAMES = sum(BIN_FRAMES)
 STATES = 256
+CERTAIN_LOGIT = 6.0
+"""The voice logit that stands for a label, where a predictor is given activity and no audio."""
 
 _BIT_VALUES = 2 ** np.arange(8).reshape(2, 4)
 

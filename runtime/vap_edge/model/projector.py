@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from vap_edge.errors import BackendError
 from vap_edge.messages import Pair
 from vap_edge.model import objective
-from vap_edge.model.backends import Buffers, open_backend
-from vap_edge.model.bundle import Bundle, Head
+from vap_edge.model.backends import Buffers
+from vap_edge.model.bundle import Head
+from vap_edge.model.model import Model
 
 
 class Projection(NamedTuple):
@@ -24,6 +25,13 @@ class Projection(NamedTuple):
     p_backchannel: Pair | None = None
     p_active_now: float | None = None
     p_active_future: float | None = None
+
+    @property
+    def shift(self) -> float | None:
+        """The chance that the user has handed over the floor, or None where the model can't say."""
+        if self.p_next is not None:
+            return self.p_next[1]
+        return None if self.p_active_future is None else 1 - self.p_active_future
 
 
 _STEREO_READINGS = np.concatenate(
@@ -91,39 +99,36 @@ READERS: dict[Head, Callable[[Buffers], Projection]] = {
 
 
 class Projector:
-    """A warmed-up model. Fill `audio` ([2, block_samples] at the model's rate), then call `step`."""
+    """One stream through a model, warmed up."""
 
-    def __init__(self, bundle: Bundle, backend: str = "onnxruntime", threads: int = 1) -> None:
-        self.manifest = bundle.manifest
-        self.backend = open_backend(bundle, backend, threads)
-        self.audio = self.backend.audio
-        self._read = READERS[self.manifest.head]
-        self._agent_speaking = self.backend.inputs.get("agent_speaking", np.zeros(1, np.float32))
-        self._warm_up()
-
-    def _warm_up(self) -> None:
-        self.audio[:] = 0.01
-        for _ in range(2 * self.manifest.hop_samples // self.manifest.block_samples):
-            self.step()
+    def __init__(self, model: Model) -> None:
+        manifest = model.manifest
+        self._backend = model.weights.open()
+        self._read = READERS[manifest.head]
+        self._agent_flag = self._backend.inputs.get("agent_speaking", np.zeros(1, np.float32))
+        sound = np.full_like(self._backend.audio, 0.01)
+        for _ in range(2 * manifest.hop_samples // manifest.block_samples):  # the first runs are slow
+            self.step(sound)
         self.reset()
 
-    def step(self, agent_speaking: bool = False) -> Projection | None:
-        """Take the block in `audio`. Returns a projection when that block ends a hop.
+    def step(self, audio: NDArray[np.float32], agent_flag: bool = False) -> Projection | None:
+        """Take [2, block_samples] at the model's rate. Returns a projection when that block ends a hop.
 
-        `agent_speaking` stands in for the agent's audio. Imported models have no input for it.
+        `agent_flag` stands in for the agent's audio. Imported models have no input for it.
         """
-        self._agent_speaking.fill(agent_speaking)
-        if not self.backend.step():
+        backend = self._backend
+        backend.audio[...] = audio
+        self._agent_flag.fill(agent_flag)
+        if not backend.step():
             return None
-        projection = self._read(self.backend.outputs)
+        projection = self._read(backend.outputs)
         if math.isnan(projection.vad[0]):
             self.reset()
             raise BackendError("the model gave NaN and was reset: check the audio's scale, and the bundle")
         return projection
 
     def reset(self) -> None:
-        self.audio[:] = 0
-        self.backend.reset()
+        self._backend.reset()
 
     def close(self) -> None:
-        self.backend.close()
+        self._backend.close()

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from vap_edge.audio.samples import decibels
-from vap_edge.errors import BackendError, InputError
+from vap_edge.errors import BackendError, FatalBackendError, InputError
 from vap_edge.ipc.server import Reply
-from vap_edge.messages import EchoVerdict, Error, Fault, Recovered, Status, TimedMessage, TurnState
+from vap_edge.messages import Error, Fault, Recovered, Status, TimedMessage
 from vap_edge.pipeline import Pipeline
 from vap_edge.requests import GetStatus, Request
 from vap_edge.service.microphone import GroupWatch, MicrophoneWatch
 from vap_edge.sources.ring import Audio, Loss, Problem, Ring
+from vap_edge.status import Summary
 
 if TYPE_CHECKING:
     from vap_edge.tape.writer import TapeWriter
@@ -28,21 +29,11 @@ _LEVEL_WINDOW_S = 0.25
 log = logging.getLogger(__name__)
 
 
-class Situation(NamedTuple):
-    """What a client that has just connected needs to know."""
-
-    state: TurnState
-    barge_in: bool
-    echo: EchoVerdict
-    echo_delay_s: float | None
-    faults: tuple[str, ...]
-
-
 class Batch(NamedTuple):
     messages: list[TimedMessage]
     """For every client."""
     captured: float
-    situation: Situation
+    summary: Summary
     """Once these messages have been sent."""
     answer: tuple[Reply, Status | Error] | None = None
     """For one client alone."""
@@ -70,11 +61,11 @@ class Inference:
         """When the present piece of work began, or None while waiting for audio."""
 
     @property
-    def situation(self) -> Situation:
-        pipeline = self._pipeline
+    def summary(self) -> Summary:
+        """The pipeline's, with the faults of the source and the backend too."""
+        summary = self._pipeline.summary()
         faults = (*self._faults, self._advisory.code) if self._advisory else tuple(self._faults)
-        faults += pipeline.faults
-        return Situation(pipeline.state, pipeline.barge_in, pipeline.echo, pipeline.echo_delay_s, faults)
+        return summary._replace(faults=faults + summary.faults) if faults else summary
 
     @property
     def swamped(self) -> bool:
@@ -103,7 +94,7 @@ class Inference:
                 self._lose(item)
 
     def _emit(self, messages: list[TimedMessage], answer: tuple[Reply, Status | Error] | None = None) -> None:
-        self._publish(Batch(messages, self._captured, self.situation, answer))
+        self._publish(Batch(messages, self._captured, self.summary, answer))
 
     def _apply(self, request: Request, reply: Reply) -> None:
         if self._tape and not isinstance(request, GetStatus):
@@ -114,15 +105,13 @@ class Inference:
             self._emit([], (reply, Error(detail=str(error))))
             return
         except BackendError as error:
-            self._lose(Loss(0.0, Problem("backend_failed", str(error))))
+            self._backend_failed(error)
             return
         match messages:
             case [Status() as status]:
                 powers = np.nan_to_num(self._ring.recent_power(_LEVEL_WINDOW_S)).tolist()
                 levels_db = tuple(map(decibels, powers))
-                status = dataclasses.replace(
-                    status, faults=self.situation.faults, channel_levels_db=levels_db
-                )
+                status = dataclasses.replace(status, faults=self.summary.faults, channel_levels_db=levels_db)
                 self._emit([], (reply, status))
             case _:
                 self._emit(messages)
@@ -138,7 +127,7 @@ class Inference:
         except BackendError as error:
             if self._tape:
                 self._tape.heard(audio.samples, failed=True)
-            self._lose(Loss(0.0, Problem("backend_failed", str(error))))
+            self._backend_failed(error)
         else:
             # Only a whole hop shows that the model works again.
             if messages and self._faults:
@@ -151,6 +140,12 @@ class Inference:
                 self._microphone.hear(audio.samples)
                 if self._microphone.problem != self._advisory:
                     self._advise(self._microphone.problem)
+
+    def _backend_failed(self, error: BackendError) -> None:
+        """Clients hear of it first. A fatal error then ends the service, so that systemd starts another."""
+        self._lose(Loss(0.0, Problem("backend_failed", str(error))))
+        if isinstance(error, FatalBackendError):
+            raise error
 
     def _advise(self, problem: Problem | None) -> None:
         """A dead microphone may be only a quiet one, so decisions go on."""

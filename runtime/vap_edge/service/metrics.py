@@ -46,7 +46,7 @@ class Metrics:
         self._clients.set_function(count)
 
     def observe(self, batch: Batch) -> None:
-        self._leak.set(batch.situation.echo == "leak")
+        self._leak.set(batch.summary.echo == "leak")
         for message in batch.messages:
             if isinstance(message, Frame | Group):
                 self._frames.inc()

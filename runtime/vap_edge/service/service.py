@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from vap_edge.errors import InputError
-from vap_edge.hearing.channels import map_channels, map_microphones
 from vap_edge.ipc import wire
 from vap_edge.ipc.server import Reply, Server
 from vap_edge.messages import Frame, Group, Hello, Status
@@ -45,11 +44,11 @@ class Service:
         self._ring = Ring(source.sample_rate, source.channels, MAX_LAG_S)
         self._server = Server(listener, self._greet, self._handle, self._leave)
         microphone: MicrophoneWatch | GroupWatch | None = None
+        microphones = pipeline.roles.microphones
         if isinstance(source, DeviceSource) and pipeline.config.group.has_microphones:
-            microphones = map_microphones(pipeline.config, source.channels)
             microphone = GroupWatch(source.sample_rate, microphones, source.audio.dead_after_s)
         elif isinstance(source, DeviceSource):
-            channel = map_channels(source.audio, source.channels).user
+            (channel,) = microphones.values()
             microphone = MicrophoneWatch(source.sample_rate, channel, source.audio.dead_after_s)
         self._inference = Inference(pipeline, self._ring, self._publish, microphone, tape)
         if tape:
@@ -67,7 +66,7 @@ class Service:
         self._outbox: deque[tuple[int, Batch]] = deque()
         # As the inference thread has published them, and as clients have been told.
         self._published_seq = 0
-        self._published_situation = self._situation = self._inference.situation
+        self._published_summary = self._summary = self._inference.summary
         self._frames_wanted = False
         self._speaker: Reply | None = None  # the client on whose word the agent is speaking
 
@@ -90,7 +89,7 @@ class Service:
                 self._frames_wanted = self._server.wants_frames
                 self._deliver()
                 self._supervisor.tick(
-                    self._situation.faults, self._source.busy_since, self._inference.busy_since
+                    self._summary.faults, self._source.busy_since, self._inference.busy_since
                 )
         finally:
             self._finishing = True
@@ -127,8 +126,8 @@ class Service:
         seq = self._published_seq
         self._published_seq += len(batch.messages)
         wanted = any(self._frames_wanted or not isinstance(message, Frame) for message in batch.messages)
-        if wanted or batch.answer or batch.situation != self._published_situation:
-            self._published_situation = batch.situation
+        if wanted or batch.answer or batch.summary != self._published_summary:
+            self._published_summary = batch.summary
             self._outbox.append((seq, batch))
             self._server.wake()
         if self._metrics:
@@ -137,7 +136,7 @@ class Service:
     def _deliver(self) -> None:
         for _ in range(len(self._outbox)):
             last_seq, batch = self._outbox.popleft()
-            self._situation = batch.situation
+            self._summary = batch.summary
             captured = round(batch.captured, 6)
             for seq, message in enumerate(batch.messages, last_seq + 1):
                 line = wire.encode(message, seq=seq, captured=captured)
@@ -155,8 +154,7 @@ class Service:
             model=pipeline.manifest.name,
             backend=pipeline.backend,
             hop_s=pipeline.hop_s,
-            mode=pipeline.mode,
-            **self._situation._asdict(),
+            **self._summary._asdict(),
         )
 
     def _handle(self, request: Request, reply: Reply) -> None:

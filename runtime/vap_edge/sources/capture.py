@@ -10,7 +10,6 @@ from typing import Protocol
 import msgspec
 import numpy as np
 
-from vap_edge.audio.recording import Recording
 from vap_edge.audio.samples import Samples
 from vap_edge.config import AudioConfig, Config
 from vap_edge.errors import InputError
@@ -19,6 +18,7 @@ from vap_edge.pipeline import Pipeline
 from vap_edge.sources.alsa import Stream
 from vap_edge.sources.device import Device
 from vap_edge.sources.follower import Follower
+from vap_edge.sources.recording import Recording
 from vap_edge.sources.ring import Problem, Ring
 
 _POLL_S = 0.1

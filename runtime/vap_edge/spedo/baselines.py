@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vap_edge.spedo.chronogram import Activity, Chronogram
+from vap_edge.labels.annotations import ActivityGrid
+from vap_edge.spedo.chronogram import Chronogram
 from vap_edge.spedo.counts import transitions
 from vap_edge.spedo.fitting import ADDED_COUNT
 from vap_edge.spedo.scoring import Score, check_several, pooled
@@ -17,7 +18,7 @@ Move = tuple[int, int, int]
 """The speakers in one frame, those of them who go on, and the speakers in the next."""
 
 
-def _moves(active: Activity) -> Counter[Move]:
+def _moves(active: ActivityGrid) -> Counter[Move]:
     before = np.pad(active[:, :-1], ((0, 0), (1, 0)))
     shape = (int(active.sum(axis=0).max()) + 1,) * 3
     codes = np.ravel_multi_index([part.sum(axis=0) for part in (before, before & active, active)], shape)
@@ -71,7 +72,7 @@ def multi_port(chronograms: Sequence[Chronogram], kmax: int) -> Score:
     )
 
 
-def _oracle(active: Activity) -> Score:
+def _oracle(active: ActivityGrid) -> Score:
     changed = transitions(active)
     # The joint states are numbered where they change, after the silence that comes first.
     packed = np.pad(np.packbits(active[:, changed], axis=0), ((0, 0), (1, 0)))

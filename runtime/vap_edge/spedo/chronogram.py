@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vap_edge.errors import InputError
-from vap_edge.labels.annotations import Speakers, activity, bridge, read_annotations, runs
+from vap_edge.labels.annotations import ActivityGrid, Speakers, activity, bridge, read_annotations, runs
 
 FRAME_HZ = 10
 # In participant-frames. Counting one recording takes about 30 bytes for each; keeping it, one.
@@ -17,13 +16,11 @@ MAX_RECORDING_SIZE = 40_000_000
 MAX_CORPUS_SIZE = 1_000_000_000
 _SUFFIXES = (".rttm", ".textgrid")
 
-Activity = NDArray[np.bool_]
-
 
 class Chronogram(NamedTuple):
     name: str
     participants: tuple[str, ...]
-    active: Activity
+    active: ActivityGrid
     """[participants, frames]"""
 
     def bridged(self, gap_frames: int) -> "Chronogram":

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vap_edge.errors import InputError
-from vap_edge.spedo.chronogram import Activity
+from vap_edge.labels.annotations import ActivityGrid
 
 MAX_KMAX = 16
 KEY_BITS = 60  # counting packs two more beside a key
@@ -59,7 +59,7 @@ class Coding:
         """From a participant's activity, as 0 or 1, and the number of speakers, themselves included."""
         return own + 2 * np.minimum(totals - own, self.kmax - 1)
 
-    def keys(self, active: Activity) -> Integers:
+    def keys(self, active: ActivityGrid) -> Integers:
         """[participants, frames]: the context that precedes each frame, with silence before the first."""
         keys = np.zeros(active.shape, np.int64)
         if not self.depth:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vap_edge.spedo.chronogram import Activity
+from vap_edge.labels.annotations import ActivityGrid
 from vap_edge.spedo.contexts import ContextTree, Floats, Integers, run_starts
 
 
@@ -19,12 +19,12 @@ class Outcomes(NamedTuple):
     frames: Integers
 
 
-def transitions(active: Activity) -> NDArray[np.bool_]:
+def transitions(active: ActivityGrid) -> NDArray[np.bool_]:
     """[frames]: whether anybody started or stopped."""
     return np.logical_or.reduce(np.diff(active, axis=1, prepend=False), axis=0)
 
 
-def tally(keys: Integers, active: Activity, skip: int, rows: NDArray[np.bool_] | None = None) -> Outcomes:
+def tally(keys: Integers, active: ActivityGrid, skip: int, rows: NDArray[np.bool_] | None = None) -> Outcomes:
     """Pair each frame with the context `skip` frames before its own, for all participants or for `rows`."""
     packed = np.zeros_like(keys)
     np.left_shift(keys[:, : max(keys.shape[1] - skip, 0)], 2, out=packed[:, skip:])

@@ -1,5 +1,6 @@
 """A table applied frame by frame: who will speak in the next 2 s, and what that means for the agent."""
 
+import functools
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -20,7 +21,7 @@ _AS_GOOD = 0.05
 # Well under a half, since a needless floor holder costs less than a lost floor.
 _HOLDER_RISK = 0.3
 _MEMORY_FRAMES = KEY_BITS + MAX_BRIDGE_FRAMES + 1
-_REHEARSAL_S, _REHEARSAL_SIZE = 3600, 4
+_SIMULATED_S, _SIMULATED_PEOPLE = 3600, 4
 
 
 def _all_horizons(table: Table) -> Floats:
@@ -28,10 +29,18 @@ def _all_horizons(table: Table) -> Floats:
     stated = table.probabilities[:, : max(HORIZONS - table.skip, 0)]
     if stated.shape[1] == HORIZONS:
         return stated
-    rehearsal = simulate(dict.fromkeys(map(str, range(_REHEARSAL_SIZE)), table), _REHEARSAL_S)
-    probabilities = estimate_horizons(table.tree, [(rehearsal, None)], Recipe(horizons=HORIZONS))
+    simulated = simulate(dict.fromkeys(map(str, range(_SIMULATED_PEOPLE)), table), _SIMULATED_S)
+    probabilities = estimate_horizons(table.tree, [(simulated, None)], Recipe(horizons=HORIZONS))
     probabilities[:, table.skip : table.skip + stated.shape[1]] = stated
     return probabilities
+
+
+@functools.lru_cache(maxsize=4)
+def _lookups(table: Table) -> tuple[Floats, Floats, Floats]:
+    """Shared by a table's forecasters: its rounded rows, and the log chances of silence."""
+    probabilities = _all_horizons(table)
+    log_silent = np.log1p(-probabilities)
+    return probabilities.round(6), log_silent, log_silent[table.tree.owners, 0]
 
 
 class Forecaster:
@@ -41,10 +50,7 @@ class Forecaster:
         self.agent = agent
         self._tree, self._bridge = table.tree, table.bridge_frames
         self._coding = coding = table.coding
-        probabilities = _all_horizons(table)
-        self._rows = probabilities.round(6)
-        self._log_silent = np.log1p(-probabilities)
-        self._log_silent_next = self._log_silent[table.tree.owners, 0]
+        self._rows, self._log_silent, self._log_silent_next = _lookups(table)
         self._frames = max(coding.depth, self._bridge + 1)
         self._weights = np.zeros(self._frames, np.int64)
         self._weights[self._frames - coding.depth :] = 1 << coding.bits * np.arange(coding.depth)

@@ -15,7 +15,7 @@ class Roster:
         self.members: dict[str, float] = {}
         """When each last spoke, or else joined."""
 
-    def tell(self, speaking: Collection[str], present: Collection[str] | None, t: float) -> None:
+    def update(self, speaking: Collection[str], present: Collection[str] | None, t: float) -> None:
         self.members.update(dict.fromkeys([*self.speaking, *speaking], t))
         self.speaking = speaking
         if present is not None:

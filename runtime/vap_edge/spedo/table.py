@@ -1,5 +1,6 @@
 """A SPEDO table: the chance of speaking after each context, and its JSON file."""
 
+import functools
 import json
 import os
 from collections.abc import Sequence
@@ -133,8 +134,16 @@ def _parse(data: bytes) -> Table:
 
 
 def load_table(path: str | os.PathLike[str] | None = None) -> Table:
-    """With no path, the table that was fitted on AMI."""
-    path = Path(path or DEFAULT_TABLE)
+    """With no path, the table that was fitted on AMI, which is read only once."""
+    return _read_table(Path(path)) if path else _shipped_table()
+
+
+@functools.cache
+def _shipped_table() -> Table:
+    return _read_table(DEFAULT_TABLE)
+
+
+def _read_table(path: Path) -> Table:
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_FILE_BYTES + 1)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from vap_edge.audio import formats
-from vap_edge.audio.recording import Recording
 from vap_edge.audio.samples import Samples
 from vap_edge.config import Config, load_config, overridden
 from vap_edge.config.text import changes
@@ -18,6 +17,7 @@ from vap_edge.ipc import wire
 from vap_edge.messages import Fault, Recovered, TimedMessage
 from vap_edge.pipeline import Pipeline
 from vap_edge.sources.capture import pipeline_for
+from vap_edge.sources.recording import Recording
 from vap_edge.tape.format import Entry, Heard, Lost, Sent
 from vap_edge.tape.reader import TapeReader, is_tape
 

@@ -1,1 +1,1 @@
-"""Projections in, events out. Nothing here has a clock, I/O or a thread."""
+"""Evidence in, events out. Nothing here has a clock, I/O or a thread."""

@@ -1,20 +1,31 @@
 """One speaker's voice activity, steadied into stretches of speech."""
 
+import math
 from typing import Literal
+
+from vap_edge.config.decisions import DecisionSettings
 
 Edge = Literal["start", "end"]
 
 
-class Voice:
-    """Speech starts after `start_hops` of voice in a row, and ends after `end_hops` without."""
+def whole_hops(seconds: float, hop_s: float) -> int:
+    return max(1, math.ceil(seconds / hop_s - 1e-6))
 
-    def __init__(self, on_threshold: float, off_threshold: float, start_hops: int, end_hops: int) -> None:
-        self._on_threshold = on_threshold
-        self._off_threshold = min(off_threshold, on_threshold)
-        self._start_hops = start_hops
-        self._end_hops = end_hops
+
+def is_voiced(vad: float, was_voiced: bool, settings: DecisionSettings) -> bool:
+    """Hysteresis: a voice begins at one threshold, and lasts until it falls under the other."""
+    return vad >= settings.vad_on_threshold or (was_voiced and vad >= settings.vad_off_threshold)
+
+
+class Voice:
+    """Speech starts after `min_speech_s` of voice in a row, and ends after `pause_s` without."""
+
+    def __init__(self, settings: DecisionSettings, hop_s: float, pause_s: float) -> None:
+        self._settings, self._hop_s = settings, hop_s
+        self._start_hops = whole_hops(settings.min_speech_s, hop_s)
+        self._end_hops = whole_hops(pause_s, hop_s)
         self._run_hops = 0
-        self._told = False
+        self._flagged = False
         self.voiced = False
         """Whether this very hop had voice, be it only a click."""
         self.speaking = False
@@ -24,25 +35,35 @@ class Voice:
         self.silent_hops = 0
         """Since the last hop of speech. A sound too short to be speech does not restart the count."""
 
+    @classmethod
+    def of_user(cls, settings: DecisionSettings, hop_s: float) -> "Voice":
+        # `speech_end` always comes before the `take_turn` that follows it.
+        return cls(settings, hop_s, min(settings.user_pause_s, settings.min_silence_s, settings.timeout_s))
+
     @property
     def talking(self) -> bool:
         """Speaking, and not in a pause."""
         return self.speaking and self.voiced
 
-    def update(self, vad: float, told: bool = False) -> Edge | None:
-        """Take one hop. `told` is the speaker's own word that it is speaking, which needs no steadying."""
-        self.voiced = told or vad >= (self._off_threshold if self.voiced else self._on_threshold)
-        self._told = self._told or told
+    @property
+    def silence_s(self) -> float:
+        """How long the present pause has lasted. It is 0 in a hop with voice, where no turn can end."""
+        return 0.0 if self.voiced else self.silent_hops * self._hop_s
+
+    def update(self, vad: float, flag: bool = False) -> Edge | None:
+        """Take one hop. `flag` is the speaker's own word that it is speaking, which needs no steadying."""
+        self.voiced = flag or is_voiced(vad, self.voiced, self._settings)
+        self._flagged = self._flagged or flag
         self._run_hops = self._run_hops + 1 if self.voiced else 0
         self.speech_hops += 1
         self.silent_hops += 1
         if self.speaking:
             if self.voiced:
                 self.silent_hops = 0
-            elif self._told or self.silent_hops >= self._end_hops:
-                self.speaking = self._told = False
+            elif self._flagged or self.silent_hops >= self._end_hops:
+                self.speaking = self._flagged = False
                 return "end"
-        elif told or self._run_hops >= self._start_hops:
+        elif flag or self._run_hops >= self._start_hops:
             self.speaking = True
             self.speech_hops = self._run_hops
             self.silent_hops = 0

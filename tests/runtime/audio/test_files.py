@@ -6,10 +6,10 @@ import soundfile
 
 from tests.support.speech import dialogue, one_turn
 from vap_edge.audio.files import read_audio
-from vap_edge.audio.recording import Recording
 from vap_edge.config import AudioConfig
 from vap_edge.demo import DIALOGUE
 from vap_edge.errors import InputError
+from vap_edge.sources.recording import Recording
 
 
 def saved(path, audio, rate=16_000, subtype="FLOAT"):

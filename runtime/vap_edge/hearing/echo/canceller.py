@@ -21,10 +21,10 @@ _REALIGN_WINDOW_S = 0.3
 _MAX_SHIFT_S = 0.15
 _REALIGN_MATCH = 0.5
 _WEBRTC_DELAY_S = 0.008
-_REHEARSAL_S = 0.8
+_LOOK_BACK_S = 0.8
 # A leak is found before the room has filled with sound, so at first whatever is louder is taken for echo.
 _PROBATION_S = 0.6
-REACH_S = _REHEARSAL_S + (PARTITIONS + 1) * FRAME_S + MAX_DELAY_S + MAX_ADVANCE_S
+REACH_S = _LOOK_BACK_S + (PARTITIONS + 1) * FRAME_S + MAX_DELAY_S + MAX_ADVANCE_S
 """The most history that a frame needs."""
 
 
@@ -60,9 +60,9 @@ class Canceller:
         """Whether the microphone has lately held the echo that was predicted."""
         return bool(self._fit[0] > self._fit[1] / 2)
 
-    def rehearse(self, ago: int) -> None:
+    def learn_from_history(self, ago: int) -> None:
         """Learn from the audio in which the leak was found, which ended `ago` samples before the present."""
-        for frames in reversed(range(round(_REHEARSAL_S / FRAME_S))):
+        for frames in reversed(range(round(_LOOK_BACK_S / FRAME_S))):
             self.clean(ago + frames * self.frame)
         self._probation_ends = self._frames + round(_PROBATION_S / FRAME_S)
 
@@ -72,7 +72,7 @@ class Canceller:
 
     def lose_audio(self) -> None:
         """What the agent said in the gap will echo after it, and can't be predicted."""
-        self._gate.brace(max(self.delay_s, 0.0) + _LEAD_S)
+        self._gate.expect_unpredicted_echo(max(self.delay_s, 0.0) + _LEAD_S)
 
     def clean(self, ago: int) -> Samples:
         """The frame of the microphone that ended `ago` samples before the present, without its echo."""

@@ -1,4 +1,4 @@
-"""The pipeline's echo stage: hands off until a leak is proven, and cancelling from then on."""
+"""One microphone's echo: it is left alone until a leak is proven, and cancelled from then on."""
 
 import math
 
@@ -51,9 +51,9 @@ class EchoControl:
         return self._silent_s < _RINGING_S
 
     @property
-    def in_doubt(self) -> bool:
+    def maybe_echo(self) -> bool:
         """Whether the microphone's present sound could well be an echo that has yet to be proven."""
-        return self._cancel and self._leak is None and self._detector.in_doubt
+        return self._cancel and self._leak is None and self._detector.maybe_echo
 
     @property
     def only_crosstalk(self) -> bool:
@@ -124,7 +124,7 @@ class EchoControl:
         # Frames that don't divide the block are served from a queue, which must never run dry.
         self._cleaned = np.zeros(canceller.frame - math.gcd(canceller.frame, len(self._user)), np.float32)
         self._uncleaned = 0
-        canceller.rehearse(len(self._user))
+        canceller.learn_from_history(len(self._user))
 
     def _clean(self, canceller: Canceller) -> None:
         count = len(self._user)

@@ -22,7 +22,7 @@ _ECHO_FADE = 10 ** (-60 * FRAME_S / 10)
 # Faint reflections come back after the filter has ended, and a model hears them as a whisper.
 _MURMUR, _MURMUR_FADE = 0.0015, 10 ** (-5 * FRAME_S / 10)
 _LOUDEST_FADE = 10 ** (-0.5 * FRAME_S / 10)
-_UNFORESEEN_FADE = 10 ** (-25 * FRAME_S / 10)
+_UNPREDICTED_FADE = 10 ** (-25 * FRAME_S / 10)
 _QUIET_ROOM_POWER = 10 ** (-66 / 10)
 _NOISE_RISE = 10 ** (3 * FRAME_S / 10)
 _RESIDUE_RISE, _RESIDUE_FALL = 10 ** (10 * FRAME_S / 10), 10 ** (-5 * FRAME_S / 10)
@@ -36,18 +36,18 @@ class ResidualGate:
         self._widths = np.diff(_EDGES, append=frame + 1)
         self._random = np.random.default_rng(0)
         self._echo = np.zeros(len(_EDGES))
-        self._loudest = self._murmur = self._unforeseen = 0.0
+        self._loudest = self._murmur = self._unpredicted = 0.0
         self._left = np.zeros(len(_EDGES))
         self._noise = np.zeros(len(_EDGES))
         self._comfort = _QUIET_ROOM_POWER * frame * self._widths
         # The share of the echo that no linear filter removes: distortion, clock drift, a moving robot.
         self._residue = np.full(len(_EDGES), 0.1)
-        self._run = self._hold = self._braced_frames = 0
+        self._run = self._hold = self._unpredicted_frames = 0
 
-    def brace(self, seconds: float) -> None:
+    def expect_unpredicted_echo(self, seconds: float) -> None:
         """Expect echo as loud as the recent loudest for this long, and then its reverberation."""
-        self._unforeseen = self._loudest / _MARGIN
-        self._braced_frames = round(seconds / FRAME_S)
+        self._unpredicted = self._loudest / _MARGIN
+        self._unpredicted_frames = round(seconds / FRAME_S)
 
     def judge(
         self, left: Samples, echo: Samples, doubt: Samples, surprise: float
@@ -63,11 +63,11 @@ class ResidualGate:
         echo_power = float(echo[_SPEECH].sum())
         self._loudest = max(echo_power, self._loudest * _LOUDEST_FADE)
         self._murmur = max(_MURMUR * echo_power, self._murmur * _MURMUR_FADE)
-        if self._braced_frames:
-            self._braced_frames -= 1
+        if self._unpredicted_frames:
+            self._unpredicted_frames -= 1
         else:
-            self._unforeseen *= _UNFORESEEN_FADE
-        expected = doubt + (self._residue + surprise) * self._echo + (self._murmur + self._unforeseen)
+            self._unpredicted *= _UNPREDICTED_FADE
+        expected = doubt + (self._residue + surprise) * self._echo + (self._murmur + self._unpredicted)
         # Under an echo, the least that is left may still be echo.
         expected_power = expected[_SPEECH].sum()
         rise = _NOISE_RISE if 4 * expected_power < self._left[_SPEECH].sum() else 1

@@ -112,7 +112,7 @@ class LeakDetector:
         self._forget_search()
 
     @property
-    def in_doubt(self) -> bool:
+    def maybe_echo(self) -> bool:
         """The microphone's sound began with the agent's very first words, and may yet prove to be them."""
         return (
             0 < self.suspect_s < _DOUBT_S

@@ -9,10 +9,13 @@ from vap_edge.errors import BackendError
 from vap_edge.model.bundle import Bundle
 
 BackendName = Literal["onnxruntime", "tensorrt"]
+MAX_THREADS = 64
 Buffers = dict[str, NDArray[np.float32]]
 
 
 class Backend(Protocol):
+    """One stream's state and buffers."""
+
     name: BackendName
     audio: NDArray[np.float32]
     """[2, block_samples], user then agent. Fill it before each `step`."""
@@ -31,14 +34,26 @@ class Backend(Protocol):
         """Free everything. Closing twice is harmless."""
 
 
-def open_backend(bundle: Bundle, name: str = "onnxruntime", threads: int = 1) -> Backend:
+class Weights(Protocol):
+    """A bundle as a backend has loaded it. It never changes, so any thread may use it."""
+
+    def open(self) -> Backend:
+        """A new stream, which keeps the weights alive until it is closed."""
+
+
+def load_weights(bundle: Bundle, name: str = "onnxruntime", threads: int = 1) -> Weights:
     """Only the chosen backend's libraries are imported, and there is no falling back to another."""
     if name == "onnxruntime":
-        from vap_edge.model.backends.onnx_runtime import OnnxRuntimeBackend
+        from vap_edge.model.backends.onnx_runtime import Sessions
 
-        return OnnxRuntimeBackend(bundle, threads)
+        return Sessions(bundle, threads)
     if name == "tensorrt":
-        from vap_edge.model.backends.tensorrt.backend import TensorRtBackend
+        from vap_edge.model.backends.tensorrt.backend import InstalledEngine
 
-        return TensorRtBackend.open(bundle)
+        return InstalledEngine(bundle)
     raise BackendError(f"the backend '{name}' does not exist: choose from {', '.join(get_args(BackendName))}")
+
+
+def open_backend(bundle: Bundle, name: str = "onnxruntime", threads: int = 1) -> Backend:
+    """A stream with weights of its own."""
+    return load_weights(bundle, name, threads).open()

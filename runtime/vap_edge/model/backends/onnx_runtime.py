@@ -6,8 +6,26 @@ from numpy.typing import NDArray
 from vap_edge.errors import BackendError
 from vap_edge.model.backends import BackendName, Buffers
 from vap_edge.model.backends.onnx_graph import BoundGraph, StreamState, open_session, zeroed
-from vap_edge.model.backends.onnx_library import ort
 from vap_edge.model.bundle import Bundle, Encoder, Graph
+
+
+class Sessions:
+    """A session for each of a bundle's graphs. ONNX Runtime lets several threads run one at once."""
+
+    def __init__(self, bundle: Bundle, threads: int = 1) -> None:
+        self.manifest = manifest = bundle.manifest
+        self.initial_state = bundle.initial_state()
+        pairs = [encoder.pair for encoder in manifest.encoders if encoder.pair]
+        graphs = [manifest.predictor, *manifest.encoders, *pairs]
+        self._sessions = {graph.file: open_session(bundle, graph, threads) for graph in graphs}
+
+    def bind(
+        self, graph: Graph, inputs: Buffers, outputs: Buffers, state: StreamState, rows: slice = slice(None)
+    ) -> BoundGraph:
+        return BoundGraph(self._sessions[graph.file], graph, inputs, outputs, state, rows)
+
+    def open(self) -> "OnnxRuntimeBackend":
+        return OnnxRuntimeBackend(self)
 
 
 class _Rest:
@@ -27,12 +45,12 @@ class _Rest:
 class ChannelEncoder:
     """Encodes the block in `audio` ([1, block_samples]) into `features` ([1, frames, width])."""
 
-    def __init__(
-        self, session: ort.InferenceSession, graph: Encoder, audio: NDArray[np.float32], initial: Buffers
-    ) -> None:
+    def __init__(self, sessions: Sessions, graph: Encoder, audio: NDArray[np.float32]) -> None:
         outputs = zeroed(graph.outputs)
         (self.features,) = outputs.values()
-        self._graph = BoundGraph(session, graph, {"audio": audio}, outputs, StreamState(graph, initial))
+        self._graph = sessions.bind(
+            graph, {"audio": audio}, outputs, StreamState(graph, sessions.initial_state)
+        )
         self._rest = _Rest(graph, audio)
 
     def run(self) -> None:
@@ -50,22 +68,14 @@ class PairEncoder:
     A resting channel has the same state in both buffers, so it does not matter that they go on swapping.
     """
 
-    def __init__(
-        self,
-        bundle: Bundle,
-        graph: Encoder,
-        pair: Graph,
-        audio: NDArray[np.float32],
-        initial: Buffers,
-        threads: int,
-    ) -> None:
+    def __init__(self, sessions: Sessions, graph: Encoder, pair: Graph, audio: NDArray[np.float32]) -> None:
         outputs = zeroed(pair.outputs)
         ((name, self.features),) = outputs.items()
-        self._state = StreamState(pair, initial)
-        both = BoundGraph(open_session(bundle, pair, threads), pair, {"audio": audio}, outputs, self._state)
-        session, rows = open_session(bundle, graph, threads), (slice(0, 1), slice(1, 2))
+        self._state = StreamState(pair, sessions.initial_state)
+        both = sessions.bind(pair, {"audio": audio}, outputs, self._state)
+        rows = slice(0, 1), slice(1, 2)
         user, agent = (
-            BoundGraph(session, graph, {"audio": audio[row]}, {name: self.features[row]}, self._state, row)
+            sessions.bind(graph, {"audio": audio[row]}, {name: self.features[row]}, self._state, row)
             for row in rows
         )
         self._graphs = {(True, True): both, (True, False): user, (False, True): agent}
@@ -83,29 +93,26 @@ class PairEncoder:
 class OnnxRuntimeBackend:
     name: BackendName = "onnxruntime"
 
-    def __init__(self, bundle: Bundle, threads: int = 1) -> None:
-        manifest = bundle.manifest
-        initial = bundle.initial_state()
+    def __init__(self, sessions: Sessions) -> None:
+        manifest = sessions.manifest
         self.inputs = zeroed(manifest.predictor.inputs)
         self.outputs = zeroed(manifest.predictor.outputs)
         self.audio = self.inputs.get("audio", np.zeros((2, manifest.block_samples), np.float32))
         self._blocks_per_hop = manifest.hop_samples // manifest.block_samples
         self._block = 0
-        session = open_session(bundle, manifest.predictor, threads)
-        self._state = StreamState(manifest.predictor, initial)
-        self._predictor: BoundGraph | None = BoundGraph(
-            session, manifest.predictor, self.inputs, self.outputs, self._state
+        self._state = StreamState(manifest.predictor, sessions.initial_state)
+        self._predictor: BoundGraph | None = sessions.bind(
+            manifest.predictor, self.inputs, self.outputs, self._state
         )
         # Each encoder, with the place of each block's features in the predictor's input.
         self._encoders: list[tuple[ChannelEncoder | PairEncoder, list[NDArray[np.float32]]]] = []
         for graph in manifest.encoders:
             (features,) = (self.inputs[name] for name in graph.outputs)
             if graph.pair:
-                self._add(PairEncoder(bundle, graph, graph.pair, self.audio, initial, threads), features)
+                self._add(PairEncoder(sessions, graph, graph.pair, self.audio), features)
                 continue
-            session = open_session(bundle, graph, threads)
             for channel, rows in zip(graph.channels, features[:, None], strict=True):
-                self._add(ChannelEncoder(session, graph, self.audio[channel : channel + 1], initial), rows)
+                self._add(ChannelEncoder(sessions, graph, self.audio[channel : channel + 1]), rows)
 
     def _add(self, encoder: ChannelEncoder | PairEncoder, features: NDArray[np.float32]) -> None:
         self._encoders.append((encoder, np.split(features, self._blocks_per_hop, axis=1)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from vap_edge.config import Config, overridden
 from vap_edge.config.text import as_toml
-from vap_edge.hearing.channels import ChannelMap, map_channels, map_microphones
+from vap_edge.hearing.channels import ChannelMap
 from vap_edge.messages import AGENT, EchoVerdict
 from vap_edge.pipeline import Pipeline
 from vap_edge.tools.doctor.channels import Channel, measure_channels
@@ -105,11 +105,9 @@ def examine(sample: Sample) -> Findings:
     channels = measure_channels(sample)
     guess = guess_roles(sample, channels)
     config = _proposed(sample, guess)
-    user, agent = map_channels(config.audio, len(channels))
-    people = map_microphones(config, len(channels)) if config.group.has_microphones else {"user": user}
-    roles = people if agent is None else people | {AGENT: agent}
     with Pipeline(sample_rate=sample.sample_rate, channels=len(channels), config=config) as pipeline:
         steps_s = [hop.step_s for hop in timed_hops(pipeline, sample.audio, paced=False)]
+    roles, people = pipeline.roles.by_name, pipeline.roles.microphones
     step_s = float(np.percentile(steps_s, 99))
     problems = [
         *_reference_problems(sample, channels, roles, guess),
@@ -120,7 +118,7 @@ def examine(sample: Sample) -> Findings:
             f"{pipeline.manifest.name} is too slow here: stop other programs, raise `threads`, "
             "or use a smaller model or a GPU"
         )
-    barge_in, reason = _barge_in(config, channels, agent)
+    barge_in, reason = _barge_in(config, channels, pipeline.roles.agent)
     return Findings(
         source=sample.name,
         sample_rate=sample.sample_rate,

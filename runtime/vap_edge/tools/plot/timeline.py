@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vap_edge.audio.samples import Samples
-from vap_edge.hearing.channels import map_channels, map_microphones
 from vap_edge.messages import AGENT, Frame, Group, TimedMessage
 from vap_edge.pipeline import Pipeline
 from vap_edge.tape.replay import Step
@@ -50,12 +49,7 @@ class Timeline:
     def __init__(self, pipeline: Pipeline, start_s: float = 0.0, end_s: float = math.inf) -> None:
         self._pipeline = pipeline
         self.start_s, self._limit_s = start_s, end_s
-        user, agent = map_channels(pipeline.config.audio, pipeline.channels)
-        self._channels = {"user": user}
-        if pipeline.config.group.has_microphones:
-            self._channels = dict(map_microphones(pipeline.config, pipeline.channels))
-        if agent is not None:
-            self._channels[AGENT] = agent
+        self._channels = pipeline.roles.by_name
         self.peaks = {name: Series() for name in (*self._channels, AGENT)}
         self.activity: dict[str, Series] = defaultdict(Series)
         self.projections: dict[str, Series] = defaultdict(Series)

@@ -3,11 +3,13 @@
 import logging
 import threading
 import weakref
+from collections.abc import Callable
 
-from vap_edge.errors import BackendError, BundleError
+from vap_edge.errors import BackendError, BundleError, FatalBackendError
 from vap_edge.model.backends import BackendName
 from vap_edge.model.backends.tensorrt.cuda import Gpu, open_gpu
-from vap_edge.model.backends.tensorrt.library import import_tensorrt, library
+from vap_edge.model.backends.tensorrt.engine import Engine
+from vap_edge.model.backends.tensorrt.library import import_tensorrt
 from vap_edge.model.backends.tensorrt.record import Platform, check_target, read_engine, rebuild_advice
 from vap_edge.model.backends.tensorrt.runner import GpuTimes, Runner
 from vap_edge.model.bundle import Bundle
@@ -23,14 +25,10 @@ def _release(gpu: Gpu, runner: Runner, lock: "threading.RLock") -> None:
         log.warning("while closing the engine: %s", str(error))
 
 
-class TensorRtBackend:
-    """It may be opened, stepped and closed on different threads."""
+class InstalledEngine(Engine):
+    """The engine that was installed in the bundle, if that was built for this machine."""
 
-    name: BackendName = "tensorrt"
-
-    @classmethod
-    def open(cls, bundle: Bundle) -> "TensorRtBackend":
-        """On the engine that was installed in the bundle, if that was built for this machine."""
+    def __init__(self, bundle: Bundle) -> None:
         check_target(bundle)
         trt = import_tensorrt()
         plan, record = read_engine(bundle)
@@ -40,13 +38,25 @@ class TensorRtBackend:
                 f"the engine in {bundle.folder} was built for {record.platform}, and this is {here}: "
                 f"{rebuild_advice(bundle)}"
             )
-        return cls(bundle, plan)
+        super().__init__(bundle, plan)
+        self._bundle = bundle
 
-    def __init__(self, bundle: Bundle, plan: bytes) -> None:
-        trt = import_tensorrt()
-        self._gpu = open_gpu()
-        self.platform = Platform.of(self._gpu, trt)
-        self._runner = runner = Runner(bundle, self._gpu, library(trt))
+    def open(self) -> "TensorRtBackend":
+        return TensorRtBackend(self._bundle, self)
+
+
+class TensorRtBackend:
+    """It may be opened, stepped and closed on different threads."""
+
+    name: BackendName = "tensorrt"
+
+    def __init__(self, bundle: Bundle, engine: Engine | bytes) -> None:
+        """`engine` is one to share, or a plan that has just been built."""
+        if not isinstance(engine, Engine):
+            engine = Engine(bundle, engine)
+        self._gpu = engine.gpu
+        self.platform = Platform.of(self._gpu, engine.library.trt)
+        self._runner = runner = Runner(bundle, engine)
         self.inputs, self.outputs, self.audio = runner.inputs, runner.outputs, runner.inputs["audio"]
         self.copied_bytes = runner.input_block.nbytes, runner.output_block.nbytes
         """To the GPU and back, at each hop."""
@@ -56,7 +66,7 @@ class TensorRtBackend:
         self._release = weakref.finalize(self, _release, self._gpu, runner, self._lock)
         try:
             with self._gpu.current():
-                runner.load(plan)
+                runner.load()
         except BaseException:
             self.close()
             raise
@@ -69,9 +79,26 @@ class TensorRtBackend:
         with self._lock:
             if not self._release.alive:
                 raise BackendError("the model has been closed: open a new one")
-            with self._gpu.current():
-                self._runner.run()
+            self._on_gpu(self._runner.run)
         return True
+
+    def _on_gpu(self, work: Callable[[], None]) -> None:
+        try:
+            with self._gpu.current():
+                work()
+        except BackendError as error:
+            if self._gpu_is_lost():
+                raise FatalBackendError(str(error)) from error
+            raise
+
+    def _gpu_is_lost(self) -> bool:
+        """After some errors, such as an illegal address, CUDA fails every call until the process ends."""
+        try:
+            with self._gpu.current():
+                self._runner.wait()
+        except BackendError:
+            return True
+        return False
 
     def last_times(self) -> GpuTimes:
         with self._lock, self._gpu.current():
@@ -80,8 +107,7 @@ class TensorRtBackend:
     def reset(self) -> None:
         with self._lock:
             if self._release.alive:
-                with self._gpu.current():
-                    self._runner.reset()
+                self._on_gpu(self._runner.reset)
 
     def close(self) -> None:
         self._release()

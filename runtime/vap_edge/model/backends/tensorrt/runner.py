@@ -1,4 +1,4 @@
-"""Everything that one engine holds on the GPU, and the work of one hop."""
+"""Everything that one stream holds on the GPU, and the work of one hop."""
 
 import logging
 from functools import partial
@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vap_edge.errors import BackendError
-from vap_edge.model.backends.tensorrt.cuda import Gpu, Layout
+from vap_edge.model.backends.tensorrt.cuda import Layout
 from vap_edge.model.backends.tensorrt.cuda_graph import CudaGraph
-from vap_edge.model.backends.tensorrt.library import Library
+from vap_edge.model.backends.tensorrt.engine import Engine
 from vap_edge.model.backends.tensorrt.record import rebuild_advice
 from vap_edge.model.bundle import Bundle
 
@@ -32,8 +32,8 @@ class Runner:
     at each hop. Each role has an execution context and a CUDA graph of its own, bound once.
     """
 
-    def __init__(self, bundle: Bundle, gpu: Gpu, library: Library) -> None:
-        self._bundle, self._cuda, self._library = bundle, gpu.cuda, library
+    def __init__(self, bundle: Bundle, engine: Engine) -> None:
+        self._bundle, self._cuda, self._library = bundle, engine.gpu.cuda, engine.library
         self._graph = graph = bundle.manifest.predictor
         self._input_layout, self._output_layout = Layout(graph.inputs), Layout(graph.outputs)
         # Callers keep these past `free`, so they are ordinary memory and the pinned blocks stay private.
@@ -44,17 +44,15 @@ class Runner:
         self._events: list[Any] = []
         self._allocations: list[Any] = []
         self._stream: Any = None
-        self._engine: Any = None
-        self._runtime: Any = None
+        self._engine: Engine | None = engine
         self._pinned: list[Any] = []
         self._role = 0
 
-    def load(self, plan: bytes) -> None:
+    def load(self) -> None:
         cuda = self._cuda
         self._stream = cuda.Stream(_NON_BLOCKING)
         # The thread sleeps until the last event, where synchronizing the stream would spin a core.
         self._events = [cuda.Event(cuda.event_flags.BLOCKING_SYNC) for _ in range(4)]
-        self._load_engine(plan)
         self._bind()
         self.reset()
         for _ in range(2):  # an engine's first run sets things up in ways that can't be captured
@@ -62,36 +60,18 @@ class Runner:
         self._capture()
         self.reset()
 
-    def _load_engine(self, plan: bytes) -> None:
-        trt, advice = self._library.trt, rebuild_advice(self._bundle)
-        try:
-            self._runtime = trt.Runtime(self._library.logger)
-        except TypeError:  # how the bindings say that the constructor gave nothing
-            self._library.checked(None, "start", "check the GPU's driver")
-        self._engine = self._library.checked(
-            self._runtime.deserialize_cuda_engine(plan), "load the engine", advice
-        )
-        names = [self._engine.get_tensor_name(index) for index in range(self._engine.num_io_tensors)]
-        found = {
-            (name, tuple(self._engine.get_tensor_shape(name)), self._engine.get_tensor_dtype(name))
-            for name in names
-        }
-        stated = {(name, shape, trt.DataType.FLOAT) for name, shape in self._graph.tensors.items()}
-        if found != stated:
-            name = min(name for name, _, _ in found ^ stated)
-            raise BackendError(f"the engine and the manifest disagree on '{name}': {advice}")
-
     def _allocate(self, layout: Layout) -> int:
         self._allocations.append(self._cuda.mem_alloc(4 * layout.floats))
         return int(self._allocations[-1])
 
     def _bind(self) -> None:
+        assert self._engine is not None
         states = self._graph.state
         layout = Layout({state.name: state.shape for state in states})
         self._state_bytes = 4 * layout.floats
         self._fresh_state, *self._states = (self._allocate(layout) for _ in range(3))
         block, tensors = layout.zeros()
-        initial = self._bundle.initial_state()
+        initial = self._engine.initial_state
         for name, tensor in tensors.items():
             tensor[...] = initial[name]
         self._cuda.memcpy_htod_async(self._fresh_state, block, self._stream)
@@ -105,9 +85,7 @@ class Runner:
         )
         checked, advice = self._library.checked, rebuild_advice(self._bundle)
         for read, written in (self._states, self._states[::-1]):
-            self._contexts.append(
-                checked(self._engine.create_execution_context(), "prepare the engine", "free some GPU memory")
-            )
+            self._contexts.append(self._engine.create_context())
             following = layout.addresses(written)
             addresses = shared | layout.addresses(read) | {s.next_name: following[s.name] for s in states}
             for name, address in addresses.items():
@@ -145,6 +123,10 @@ class Runner:
         self.output_block[:] = self._pinned[1]
         self._role ^= 1
 
+    def wait(self) -> None:
+        """Until the GPU has done all that it was given."""
+        self._stream.synchronize()
+
     def times(self) -> GpuTimes:
         """Of the last hop, by the GPU's own clock."""
         return GpuTimes(*(start.time_till(end) / 1000 for start, end in pairwise(self._events)))
@@ -163,13 +145,12 @@ class Runner:
         try:
             try:
                 if self._stream is not None:
-                    self._stream.synchronize()
+                    self.wait()
             finally:
                 self._free_graphs()
         finally:
             self._contexts.clear()
             self._engine = None
-            self._runtime = None
             while self._allocations:
                 self._allocations.pop().free()
             while self._pinned:

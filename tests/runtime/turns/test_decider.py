@@ -1,4 +1,4 @@
-"""The turn-state table, driven by made-up projections."""
+"""The turn-state table, driven by made-up evidence."""
 
 import itertools
 
@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vap_edge.config.decisions import DecisionSettings
-from vap_edge.model.projector import Projection
-from vap_edge.turns.dyad import Decider
+from vap_edge.turns.decider import Decider
+from vap_edge.turns.evidence import Evidence
 
 HOPS_S = [0.02, 0.04, 0.1, 0.2]
 DEFAULTS = DecisionSettings()
@@ -21,15 +21,15 @@ class Scene:
         self.head = head
         self.t = 0.0
 
-    def hop(self, user=0.0, agent=0.0, told=False, shift=0.45, nod=0.0, mm_hm=0.5):
+    def hop(self, user=0.0, agent=0.0, flag=False, shift=0.45, nod=0.0, mm_hm=0.5, muted=False):
         """The defaults are a model with no opinion."""
         self.t = round(self.t + self.hop_s, 6)
-        outputs = {
-            "stereo": {"p_next": (1 - shift, shift), "p_backchannel": (mm_hm, nod)},
-            "mono": {"p_active_future": 1 - shift},
-            "backchannel": {"p_backchannel": (0.0, nod)},
+        opinions = {
+            "stereo": (shift, mm_hm, nod),
+            "mono": (shift, 0.0, None),
+            "backchannel": (None, 0.0, nod),
         }
-        return self.decider.step(Projection(vad=(user, agent), **outputs[self.head]), told, self.t)
+        return self.decider.step(Evidence(self.t, user, agent, *opinions[self.head], flag, muted))
 
     def play(self, seconds, **cues):
         """The decisions, without the starts and ends of speech."""
@@ -112,7 +112,7 @@ def test_backchannels_are_spaced_and_do_not_take_the_floor(scene, head):
     assert scene.decider.state == "user"
 
 
-@pytest.mark.parametrize("agent", [{"agent": 1}, {"told": True}])
+@pytest.mark.parametrize("agent", [{"agent": 1}, {"flag": True}])
 class TestOverTheAgent:
     def test_a_mm_hm_or_a_bang_gives_resume(self, scene, agent):
         scene.play(2, **agent)
@@ -152,7 +152,7 @@ class TestOverTheAgent:
         assert scene.play(2, user=1, **agent) + scene.play(3, **agent) == ["duck", "yield_turn"]
         assert scene.decider.state == "agent"
 
-    def test_an_agent_that_talks_over_the_user_is_told_to_stop(self, scene, agent):
+    def test_an_agent_that_talks_over_the_user_is_flag_to_stop(self, scene, agent):
         scene.play(2, user=1)
         assert scene.play(3, user=1, **agent) == ["duck", "yield_turn"]
 
@@ -167,6 +167,12 @@ def test_lost_audio_is_not_silence(scene):
     for _ in range(5):
         assert scene.play(1.2) == scene.decider.lose_audio(scene.t) == []
     assert scene.play(2) == ["take_turn"]
+
+
+def test_a_muted_microphone_is_not_silence(scene):
+    scene.play(1, user=1)
+    assert scene.play(0.4) + scene.play(5, muted=True) + scene.play(1.2) == []
+    assert scene.play(0.4) == ["take_turn"]
 
 
 # What each event may do to the state. An event that is missing here leaves it as it is.
@@ -190,7 +196,7 @@ stretches = st.tuples(
     st.sampled_from([1, 2, 3, 6, 12, 25, 50]),
     st.fixed_dictionaries(
         {"user": levels, "agent": levels, "shift": levels, "nod": levels, "mm_hm": levels}
-        | {"told": st.sampled_from([False, False, True])}
+        | dict.fromkeys(["flag", "muted"], st.sampled_from([False, False, True]))
     ),
     st.sampled_from([None] * 6 + ["lose_audio", "reset"]),
 )

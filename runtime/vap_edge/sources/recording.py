@@ -1,7 +1,6 @@
 """A conversation on disk: one file, or one for each speaker."""
 
 import itertools
-import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
@@ -13,13 +12,6 @@ from vap_edge.audio.samples import Samples
 from vap_edge.config import AudioConfig
 from vap_edge.errors import InputError
 from vap_edge.hearing.channels import map_channels
-
-# Copies can differ: a converter dithers each channel by itself, to 8 bits at worst, and so may a codec.
-_DITHER_POWER = 5e-5
-_CODEC_SHARE = 1e-3
-_CLEAR_OF_DITHER = 10
-
-log = logging.getLogger(__name__)
 
 
 class Recording:
@@ -40,7 +32,7 @@ class Recording:
                 self.channels = 2
                 self.audio = msgspec.structs.replace(config, user_channel=0, agent_channel=1)
             try:
-                self._user_channel, self._agent_channel = map_channels(config, self._file.channels)
+                self._user_channel = map_channels(config, self._file.channels).user
             except InputError as error:
                 raise InputError(f"{self.name}: {error}") from error
             self._opened = opened.pop_all()
@@ -50,8 +42,6 @@ class Recording:
         blocks = self._file.seconds(self.sample_rate)
         if self._agent_file is not None:
             return self._side_by_side(blocks, self._agent_file.seconds(self.sample_rate))
-        if self.channels == 2 and self.audio.agent_channel == "auto":
-            return self._without_copy(blocks)
         return blocks
 
     def _side_by_side(self, user: Iterator[Samples], agent: Iterator[Samples]) -> Iterator[Samples]:
@@ -61,22 +51,6 @@ class Recording:
             block = np.zeros((max(len(user_block), len(agent_block)), 2), np.float32)
             block[: len(user_block), 0] = user_block[:, self._user_channel]
             block[: len(agent_block), 1] = agent_block.mean(axis=1)
-            yield block
-
-    def _without_copy(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
-        """Recorders often save one microphone on both channels. That copy is not the agent."""
-        noticed = False
-        for block in blocks:
-            power, difference = np.mean(block[:, 0] ** 2), np.mean((block[:, 0] - block[:, 1]) ** 2)
-            if difference > _DITHER_POWER + _CODEC_SHARE * power:
-                yield block
-                yield from blocks
-                return
-            if not noticed and power > _CLEAR_OF_DITHER * difference:
-                log.info("%s has the same audio on both channels: taking it as the user alone", self.name)
-                noticed = True
-            if noticed:
-                block[:, self._agent_channel] = 0
             yield block
 
     def close(self) -> None:

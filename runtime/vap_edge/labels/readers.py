@@ -1,0 +1,144 @@
+"""Reading conversations: audio with RTTM or TextGrid labels, tables of pauses, and Switchboard's words."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from vap_edge.audio.files import read_audio
+from vap_edge.audio.samples import Samples
+from vap_edge.errors import InputError
+from vap_edge.labels.annotations import Segment, Speakers, activity, read_annotations
+from vap_edge.labels.conversation import SAMPLE_RATE, Conversation
+from vap_edge.labels.pauses import find_pauses, read_pause_table
+from vap_edge.labels.switchboard import call_activity, read_calls
+from vap_edge.model.objective import LABEL_RATE_HZ
+
+AUDIO_SUFFIXES = (".flac", ".mp3", ".ogg", ".opus", ".wav")
+_LABEL_SUFFIXES = (".rttm", ".textgrid")
+_MAX_HOURS = 24
+
+
+def from_pause_table(table: Path, split: str | None = None) -> Iterator[Conversation]:
+    """Audio and pauses. A recording's corpus is the first folder on its way from the table."""
+    for path, pauses in read_pause_table(table, split).items():
+        folders = path.relative_to(table.parent).parent.parts if path.is_relative_to(table.parent) else ()
+        yield Conversation(folders[0] if folders else table.stem, path.stem, pauses, _read(path))
+
+
+def from_switchboard(path: Path) -> Iterator[Conversation]:
+    """Activity, words and pauses, with speaker A as the user."""
+    for name, call in read_calls(path).items():
+        sides = call_activity(call)
+        yield Conversation("switchboard", name, find_pauses(sides), None, sides, (call["A"], call["B"]))
+
+
+def _read(path: Path) -> Samples:
+    audio = read_audio(path, SAMPLE_RATE)
+    if audio.shape[1] > 2:
+        raise InputError(
+            f"{path} has {audio.shape[1]} channels: give the user's, or the user's and the agent's"
+        )
+    return audio[:, :1] if np.array_equal(audio[:, 0], audio[:, -1]) else audio
+
+
+def _labels(paths: Sequence[Path], audio_names: set[str]) -> dict[str, Speakers]:
+    recordings: dict[str, Speakers] = {}
+    for path in paths:
+        for name, speakers in read_annotations(path).items():
+            # Some corpora have a TextGrid for each speaker, named `recording_speaker`.
+            if (
+                path.suffix.lower() == ".textgrid"
+                and len(speakers) == 1
+                and name not in audio_names
+                and "_" in name
+            ):
+                name, _, speaker = name.rpartition("_")
+                speakers = dict(zip([speaker], speakers.values(), strict=True))
+            for speaker, segments in speakers.items():
+                recordings.setdefault(name, {}).setdefault(speaker, []).extend(segments)
+    return recordings
+
+
+def _annotated(
+    corpus: str, name: str, speakers: Speakers, audio: Samples | None, user: str | None
+) -> Conversation:
+    """Names settle who the user is; failing those, the audio does."""
+    last_s = max((segment.end_s for segments in speakers.values() for segment in segments), default=0)
+    if last_s > (_MAX_HOURS * 3600 if audio is None else len(audio) / SAMPLE_RATE + 1):
+        limit = f"{_MAX_HOURS} hours" if audio is None else "its audio"
+        raise InputError(
+            f"the labels of {name} run to {last_s:g} s, past {limit}: check that they are in seconds"
+        )
+    frames = round(last_s * LABEL_RATE_HZ) if audio is None else len(audio) * LABEL_RATE_HZ // SAMPLE_RATE
+    tracks = {
+        speaker.lower(): activity(segments, LABEL_RATE_HZ, frames) for speaker, segments in speakers.items()
+    }
+    if user is not None and user.lower() not in tracks:
+        raise InputError(f"{name} has no speaker '{user}': give --user one of {', '.join(speakers)}")
+    if user is not None or "user" in tracks:
+        users = [(user or "user").lower()]
+    elif "agent" in tracks or (audio is not None and audio.shape[1] == 1):
+        users = [speaker for speaker in tracks if speaker != "agent"]
+    elif len(tracks) != 2:
+        raise InputError(f"{name} has {len(tracks)} speaker(s), not two: name the user with --user")
+    elif audio is None:
+        users = [min(tracks)]
+    else:
+        levels = np.abs(audio[: frames * SAMPLE_RATE // LABEL_RATE_HZ]).reshape(frames, -1, 2).mean(axis=1)
+        lead = levels[:, 0] - levels[:, 1]
+        users = [max(tracks, key=lambda speaker: lead @ tracks[speaker] / max(tracks[speaker].sum(), 1))]
+    sides = np.zeros((frames, 2), bool)
+    for speaker, track in tracks.items():
+        sides[:, int(speaker not in users)] |= track
+    user_words, agent_words = words = [list[Segment](), list[Segment]()]
+    for speaker, segments in speakers.items():
+        words[speaker.lower() not in users] += (segment for segment in segments if segment.text)
+    said = (sorted(user_words), sorted(agent_words)) if any(words) else None
+    return Conversation(corpus, name, find_pauses(sides), audio, sides, said)
+
+
+def from_annotations(files: Sequence[Path], user: str | None = None) -> Iterator[Conversation]:
+    """Audio files with their labels, or labels alone."""
+    audio_paths = [path for path in files if path.suffix.lower() in AUDIO_SUFFIXES]
+    label_paths = [path for path in files if path not in audio_paths]
+    if not label_paths:  # audio files were named one by one, so look beside them
+        label_paths = [
+            path for folder in sorted({path.parent for path in audio_paths}) for path in _labels_in(folder)
+        ]
+    labels = _labels(label_paths, {path.stem for path in audio_paths})
+    for path in audio_paths:
+        if path.stem not in labels:
+            raise InputError(
+                f"{path} has no labels: add {path.stem}.TextGrid, or RTTM rows for '{path.stem}'"
+            )
+    for path in audio_paths:
+        yield _annotated(path.resolve().parent.name, path.stem, labels[path.stem], _read(path), user)
+    for name, speakers in () if audio_paths else labels.items():
+        yield _annotated("labels", name, speakers, None, user)
+
+
+def _labels_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in _LABEL_SUFFIXES)
+
+
+def read_conversations(
+    paths: Sequence[Path], split: str | None = None, user: str | None = None
+) -> Iterator[Conversation]:
+    """Whatever these files and folders hold. Recordings are read one at a time, as they are asked for."""
+    files = []
+    for path in paths:
+        if path.is_dir():
+            found = sorted(
+                p for p in path.rglob("[!.]*") if p.suffix.lower() in AUDIO_SUFFIXES + _LABEL_SUFFIXES
+            )
+            if not found:
+                raise InputError(f"{path} holds no audio, RTTM or TextGrid files: check the path")
+            yield from from_annotations(found, user)
+        elif path.suffix.lower() == ".csv":
+            yield from from_pause_table(path, split)
+        elif path.name.endswith(".tsv.xz"):
+            yield from from_switchboard(path)
+        else:
+            files.append(path)
+    yield from from_annotations(files, user)

@@ -1,0 +1,64 @@
+"""The listener for one user: a VAP model hears both sides, and gives a `frame` each hop."""
+
+from vap_edge.config import Config
+from vap_edge.config.decisions import settings_for
+from vap_edge.hearing.heard import Heard
+from vap_edge.hearing.mute import Mute
+from vap_edge.listeners.listener import Listener
+from vap_edge.messages import Frame
+from vap_edge.model.model import Model
+from vap_edge.model.projector import Projector
+from vap_edge.turns.evidence import Evidence, Finding, Retraction
+
+
+class VapListener(Listener):
+    """A frame's `vad` and `shift` are the very numbers of its evidence."""
+
+    mode = "dyad"
+
+    def __init__(self, config: Config, model: Model, mute: Mute) -> None:
+        self.settings = settings_for(model.manifest.thresholds, config.decisions)
+        self.hop_s = model.manifest.hop_s
+        self._hears_agent = model.manifest.head != "mono"
+        self._projector = Projector(model)
+        self._mute = mute
+
+    def step(self, heard: Heard) -> list[Finding]:
+        findings: list[Finding] = []
+        t, flag = heard.t, heard.agent_flag
+        if heard.missed_echo_s:
+            self._mute.echo_removed()
+            findings.append(Retraction(t, heard.missed_echo_s))
+        projection = self._projector.step(heard.audio, flag)
+        if projection is None:
+            return findings
+        (user, agent), p_now, p_future, p_next, p_backchannel, p_active_now, p_active_future = projection
+        if heard.ignored[0]:
+            user = 0.0
+        if muted := self._mute.step(heard, user >= self.settings.vad_off_threshold, self.hop_s):
+            user = 0.0
+        if heard.agent_audible and not self._hears_agent:
+            agent = 1.0
+        shift = projection.shift
+        frame = Frame(
+            t=t,
+            vad=(user, agent),
+            shift=shift,
+            p_now=p_now,
+            p_future=p_future,
+            p_next=p_next,
+            p_backchannel=p_backchannel,
+            p_active_now=p_active_now,
+            p_active_future=p_active_future,
+        )
+        by_user, by_agent = p_backchannel or (0.0, None)
+        self.frames += 1
+        findings += frame, Evidence(t, user, agent, shift, by_user, by_agent, flag, muted, heard.maybe_echo)
+        return findings
+
+    def reset(self, t: float) -> None:
+        self._projector.reset()
+        self._mute.reset()
+
+    def close(self) -> None:
+        self._projector.close()

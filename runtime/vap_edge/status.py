@@ -1,0 +1,39 @@
+"""How a pipeline stands, gathered from its stages for `hello` and `status`."""
+
+from typing import NamedTuple
+
+from vap_edge.hearing.hearing import Hearing
+from vap_edge.listeners.listener import Listener
+from vap_edge.messages import EchoVerdict, Mode, Status, TurnState
+from vap_edge.turns.decider import Decider
+
+
+class Summary(NamedTuple):
+    """The changing fields that `hello` and `status` share. The service takes one after every block."""
+
+    state: TurnState
+    mode: Mode
+    barge_in: bool
+    echo: EchoVerdict
+    echo_delay_s: float | None
+    faults: tuple[str, ...]
+
+    @classmethod
+    def of(cls, hearing: Hearing, listener: Listener, decider: Decider) -> "Summary":
+        # A diarizer tells the people from the agent, whatever the microphone hears.
+        barge_in = not listener.uses_microphone or hearing.barge_in
+        echo = hearing.echo
+        return cls(decider.state, listener.mode, barge_in, echo.verdict, echo.delay_s, listener.faults)
+
+
+def build_status(model: str, backend: str, summary: Summary, hearing: Hearing, listener: Listener) -> Status:
+    return Status(
+        t=hearing.t,
+        model=model,
+        backend=backend,
+        frames=listener.frames,
+        gaps=hearing.gaps,
+        lost_s=round(hearing.lost_s, 6),
+        levels_db=hearing.levels_db,
+        **summary._asdict(),
+    )

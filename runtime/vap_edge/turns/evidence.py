@@ -1,0 +1,48 @@
+"""All that a listener can tell the decider."""
+
+from typing import NamedTuple
+
+from vap_edge.config.decisions import DecisionSettings
+from vap_edge.messages import TimedMessage
+
+
+class Evidence(NamedTuple):
+    """One hop. In a group, the user is everybody but the agent."""
+
+    t: float
+    user_voice: float
+    agent_voice: float
+    """The chance that each is speaking."""
+    shift: float | None = None
+    """The chance that the user has handed over the floor, or None where the listener can't say."""
+    user_backchannel: float = 0.0
+    """The chance that what the user has started to say is only a backchannel."""
+    agent_backchannel: float | None = None
+    """The chance that a person in the agent's place would give a backchannel now."""
+    agent_flag: bool = False
+    """The agent's own word that it is speaking."""
+    muted: bool = False
+    """The user could not be heard, so this hop is no silence."""
+    maybe_echo: bool = False
+    """The user's voice may yet prove to be the agent's echo, so no overlap is judged long."""
+    lost: bool = False
+    """Nobody knows whether the user has finished, so whatever is open is withdrawn."""
+
+
+class Retraction(NamedTuple):
+    """The user's voice in the `echo_s` before `t` was the agent's echo."""
+
+    t: float
+    echo_s: float
+
+
+class NewListener(NamedTuple):
+    """From `t` on the evidence comes from another listener, so the turn state starts afresh."""
+
+    t: float
+    settings: DecisionSettings
+    hop_s: float
+
+
+Finding = Evidence | Retraction | NewListener | TimedMessage
+"""What a listener gives, in order: things for the decider, among messages of its own for clients."""
