@@ -1,7 +1,6 @@
-"""Removing a known leak: the room's reverberation, then WebRTC's AEC3, then a gate for what is left."""
+"""Removing a known leak: the room's reverberation, then a gate for what is left."""
 
 import numpy as np
-from pywebrtc_audio import AudioProcessor
 
 from vap_edge.audio.samples import Samples
 from vap_edge.hearing.echo.gate import ResidualGate
@@ -20,7 +19,6 @@ _REALIGN_FRAMES = 6
 _REALIGN_WINDOW_S = 0.3
 _MAX_SHIFT_S = 0.15
 _REALIGN_MATCH = 0.5
-_WEBRTC_DELAY_S = 0.008
 _LOOK_BACK_S = 0.8
 # A leak is found before the room has filled with sound, so at first whatever is louder is taken for echo.
 _PROBATION_S = 0.6
@@ -38,9 +36,6 @@ class Canceller:
         self._delay = round(leak.delay_s * sample_rate)
         self._lead = round(min(max(leak.delay_s, _MIN_LEAD_S), _LEAD_S) * sample_rate)
         self._room = RoomFilter(self.frame, leak.coupling, self._lead)
-        self._webrtc = AudioProcessor(sample_rate, echo_cancellation=True)
-        self._webrtc_delay = round(_WEBRTC_DELAY_S * sample_rate)
-        self._left = History(1, 2 * self.frame)
         self._gate = ResidualGate(self.frame)
         self._window = round(_REALIGN_WINDOW_S * sample_rate)
         self._heard_and_predicted = History(2, self._window)
@@ -103,18 +98,14 @@ class Canceller:
         self._frames += 1
         if surprise and self._frames % _REALIGN_FRAMES == 0:
             self._realign()
-        cleaned = self._webrtc.process(left, reference[frame:])
         left_power, echo_power = power(spectra[1:])
         if self._frames < self._probation_ends:
             self._room.expect(left_power)
-        self._left.add(left[None])
-        match self._gate.judge(left_power, echo_power, doubt, surprise):
-            case "person":
-                # AEC3 mutes whole words of someone who talks over the agent.
-                return self._left.last(frame, self._webrtc_delay)[0].copy()
-            case "mixed":
-                return cleaned
-        return self._gate.comfort_noise()
+        return (
+            left
+            if self._gate.is_open(left_power, echo_power, doubt, surprise)
+            else self._gate.comfort_noise()
+        )
 
     def _follow_drift(self, lateness: float) -> None:
         """A loudspeaker on a clock of its own makes the echo slide, faster than the filter can relearn it."""

@@ -1,7 +1,5 @@
 """Deciding whether what is left after cancellation is a person, or only more echo."""
 
-from typing import Literal
-
 import numpy as np
 
 from vap_edge.audio.samples import Samples
@@ -15,7 +13,6 @@ _MARGIN = 4.0
 _OPENING_SHARE, _HOLDING_SHARE = 0.4, 0.15
 _OPENING_FRAMES = 2
 _HOLD_FRAMES = 8
-_PERSON_FRAMES = 4
 # A loudspeaker that distorts puts some of its power in every band.
 _SPREAD = 0.005
 _ECHO_FADE = 10 ** (-60 * FRAME_S / 10)
@@ -49,15 +46,13 @@ class ResidualGate:
         self._unpredicted = self._loudest / _MARGIN
         self._unpredicted_frames = round(seconds / FRAME_S)
 
-    def judge(
-        self, left: Samples, echo: Samples, doubt: Samples, surprise: float
-    ) -> Literal["person", "mixed", "echo"]:
+    def is_open(self, left: Samples, echo: Samples, doubt: Samples, surprise: float) -> bool:
         """Take a frame's power spectra: after cancellation, of the predicted echo and of its likely error."""
         left, echo, doubt = np.add.reduceat(np.stack([left, echo, doubt]), _EDGES, axis=1)
         if not self._noise[1]:
             self._left[:] = self._noise[:] = left
             if not left[1]:
-                return "echo"
+                return False
         self._left += (left - self._left) / 4
         self._echo = np.maximum(echo + _SPREAD * echo.sum(), self._echo * _ECHO_FADE)
         echo_power = float(echo[_SPEECH].sum())
@@ -86,9 +81,7 @@ class ResidualGate:
             self._hold = _HOLD_FRAMES
         elif self._hold:
             self._hold -= 1
-        if self._hold > _HOLD_FRAMES - _PERSON_FRAMES:
-            return "person"
-        return "mixed" if self._hold or negligible else "echo"
+        return bool(self._hold or negligible)
 
     def comfort_noise(self) -> Samples:
         """A frame like the room's own noise. To a model, a step from silence to noise is like an onset."""

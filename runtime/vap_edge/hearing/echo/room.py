@@ -1,4 +1,4 @@
-"""A model of the room's whole reverberation, which is many times longer than WebRTC's filter."""
+"""A model of the room's whole reverberation."""
 
 import numpy as np
 
