@@ -5,8 +5,8 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
-from vap_edge.turns.dyad import Decider
 
+from tests.support.scenes import SCENES, play
 from tests.support.speech import dialogue, one_turn
 from vap_edge import load_config
 from vap_edge.config.decisions import DecisionSettings
@@ -14,8 +14,10 @@ from vap_edge.demo import script
 from vap_edge.labels.conversation import Conversation
 from vap_edge.labels.pauses import Pause, find_pauses
 from vap_edge.model.projector import Projection
+from vap_edge.turns.decider import Decider
+from vap_edge.turns.evidence import Evidence
 from vap_edge_bench.accuracy.cases import find_cases
-from vap_edge_bench.accuracy.cutoffs import Sweep, trace_pauses
+from vap_edge_bench.accuracy.cutoffs import Policy, Sweep, trace_pauses
 from vap_edge_bench.accuracy.events import find_events
 from vap_edge_bench.accuracy.statistics import auc, estimate, weighted_f1
 from vap_edge_bench.accuracy.traces import Trace
@@ -95,9 +97,23 @@ def test_the_sweep_speaks_when_the_decision_layer_would(seed):
     sweep = Sweep.of(pauses)
     index = rng.integers(len(sweep.policies))
     decider = Decider(DecisionSettings(**sweep.policies[index]._asdict()), 0.04)
-    events = [event for hop, each in enumerate(hops, 1) for event in decider.step(each, False, hop * 0.04)]
+    events = decider.take(Evidence(hop * 0.04, *each.vad, each.shift) for hop, each in enumerate(hops, 1))
     (taken,) = (event.t for event in events if event.type == "take_turn")
     assert sweep.speaks_s[index, 0] == pytest.approx(taken - 0.8, abs=0.002)
+
+
+@pytest.mark.parametrize("scene", ["the user alone", "agent messages"])
+@pytest.mark.parametrize("policy", [Policy(0.24, 0.62, 1.48), Policy(0.4, 0.9, 1.0), Policy(0.8, 0.3, 2.2)])
+def test_the_sweep_of_a_pipelines_frames_speaks_when_that_pipeline_does(scene, policy):
+    messages = play(SCENES[scene]()._replace(config={"decisions": policy._asdict()}))
+    trace = Trace.of(0.04, [message for message in messages if message.type == "frame"], [])
+    taken_s = [message.t for message in messages if message.type == "take_turn"]
+    ends_s = [m.t - 0.2 for m in messages if m.type == "speech_end" and m.speaker == "user"]
+    pauses = [Pause(max(end_s for end_s in ends_s if end_s < t), np.inf, True) for t in taken_s]
+    sweep = Sweep.of(list(trace_pauses(Conversation("", "", pauses), trace, DecisionSettings())))
+    waits_s = [t - pause.start_s for t, pause in zip(taken_s, pauses, strict=True)]
+    assert waits_s
+    assert sweep.speaks_s[sweep.policies.index(policy)].tolist() == pytest.approx(waits_s, abs=0.002)
 
 
 def write_dialogue(folder, names=("user", "agent")):

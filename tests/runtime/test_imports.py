@@ -7,17 +7,37 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 HEAVY = {"torch", "torchaudio", "transformers", "onnx"}
+# The runtime's packages and modules, lowest first. Each may import only those on earlier rows.
+LAYERS = [
+    "errors messages",
+    "requests audio model",
+    "config labels ipc",
+    "hearing turns spedo",
+    "listeners",
+    "status",
+    "pipeline",
+    "sources pipecat",
+    "tape",
+    "service",
+    "tools",
+    "cli",
+    "demo __init__ __main__",
+]
+
+
+def modules_imported_by(path):
+    """Wherever in the file, so lazy imports and those for types count too."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def imported(folder):
-    names = set()
-    for path in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                names |= {alias.name.partition(".")[0] for alias in node.names}
-            elif isinstance(node, ast.ImportFrom) and node.module:
-                names.add(node.module.partition(".")[0])
-    return names
+    paths = (ROOT / folder).rglob("*.py")
+    return {name.partition(".")[0] for path in paths for name in modules_imported_by(path)}
 
 
 def python(code):
@@ -28,6 +48,15 @@ def test_imports_go_from_export_to_bench_to_runtime():
     assert "numpy" in imported("runtime")
     assert not imported("runtime") & {"vap_edge_bench", "vap_edge_export", *HEAVY}
     assert "vap_edge_export" not in imported("benchmarks")
+
+
+def test_no_layer_of_the_runtime_imports_upwards():
+    package = ROOT / "runtime/vap_edge"
+    heights = {name: height for height, row in enumerate(LAYERS) for name in row.split()}
+    for path in package.rglob("*.py"):
+        layer = path.relative_to(package).parts[0].removesuffix(".py")
+        used = {name.split(".")[1] for name in modules_imported_by(path) if name.startswith("vap_edge.")}
+        assert [name for name in used - {layer} if heights[name] >= heights[layer]] == [], path
 
 
 def test_the_runtime_works_with_torch_and_every_extra_absent():

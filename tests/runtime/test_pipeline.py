@@ -4,15 +4,19 @@ import itertools
 import numpy as np
 import pytest
 
+from tests.support.released import FROZEN_LITE
+from tests.support.scenes import SCENES, play
 from tests.support.speech import dialogue, events, one_turn, to_int16, types
 from tests.support.toy_model import write_toy_model
 from vap_edge import Pipeline, VapEdgeError
+from vap_edge.config.decisions import settings_for
 from vap_edge.errors import InputError
+from vap_edge.model.bundle import load_bundle
 
 
 @pytest.fixture(params=["toy", "lite"])
 def model(request, toy_model):
-    return toy_model if request.param == "toy" else "lite"
+    return toy_model if request.param == "toy" else FROZEN_LITE
 
 
 def fresh(model, audio, rate=16_000, **options):
@@ -176,3 +180,24 @@ def test_messages_are_frozen_and_a_closed_pipeline_says_so(toy_model):
         frame.t = 0
     with pytest.raises(VapEdgeError, match="closed"):
         pipeline.push(np.zeros(1, np.int16))
+
+
+@pytest.mark.parametrize("scene", ["dialogue", "echo", "agent messages", "cross-talk"])
+def test_frames_hold_the_very_numbers_that_decide(scene):
+    messages = play(SCENES[scene]())
+    settings = settings_for(load_bundle(FROZEN_LITE).manifest.thresholds, {})
+    voiced_hops, speaking = 0, False
+    for message in messages:
+        if message.type == "frame":
+            frame = message
+            assert frame.shift == frame.p_next[1]
+            threshold = settings.vad_off_threshold if voiced_hops else settings.vad_on_threshold
+            voiced_hops = voiced_hops + 1 if frame.vad[0] >= threshold else 0
+            # Two hops of voice are speech, so an event must have said so by the third.
+            assert voiced_hops < 3 or speaking
+        elif message.type.startswith("speech") and message.speaker == "user":
+            speaking = message.type == "speech_start"
+        elif message.type == "take_turn":
+            assert (frame.shift >= settings.take_threshold) == (message.reason == "model")
+        elif message.type == "prepare":
+            assert frame.shift >= settings.prepare_threshold

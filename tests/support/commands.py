@@ -45,3 +45,10 @@ def read_until(messages, kind):
             return seen
         assert time.monotonic() < deadline, f"no {kind}"
     raise AssertionError(f"the service hung up before {kind}, after {seen[-5:]}")
+
+
+def crash_and_restart(service):
+    """Kill a `ChildService`, which leaves its socket file behind, and start another in its place."""
+    service.process.kill()
+    service.process.wait()
+    service.start()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.support.commands import read_until, wait_until
+from tests.support.commands import crash_and_restart, read_until, wait_until
 from tests.support.devices import Microphone
 from tests.support.speech import said, to_int16
 from vap_edge import Client
@@ -64,7 +64,7 @@ def survive(folder, rounds):
                 nothing_has_leaked()
             own = resources("self")
             for _ in range(rounds):
-                service.crash_and_restart()
+                crash_and_restart(service)
                 expect("hello", "speech_start")
             nothing_has_leaked()
             assert resources("self") == own

@@ -24,19 +24,13 @@ class ChildService:
         self._log = Path(self._folder.name, "log")
         self._command = [sys.executable, "-m", "vap_edge", command, "--socket", str(self.socket), *options]
         self._env = env
-        self._start()
+        self.start()
 
-    def _start(self) -> None:
+    def start(self) -> None:
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
                 self._command, stdin=subprocess.DEVNULL, stderr=log, env=self._env
             )
-
-    def crash_and_restart(self) -> None:
-        """Kill it, which leaves its socket file behind, and start another in its place."""
-        self.process.kill()
-        self.process.wait()
-        self._start()
 
     def log(self) -> str:
         return self._log.read_text()

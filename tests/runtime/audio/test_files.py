@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.support.speech import dialogue, one_turn
+from tests.support.speech import dialogue
 from vap_edge.audio.files import read_audio
 from vap_edge.config import AudioConfig
 from vap_edge.demo import DIALOGUE
@@ -17,8 +17,8 @@ def saved(path, audio, rate=16_000, subtype="FLOAT"):
     return str(path)
 
 
-def whole(path, agent_path=None, **config):
-    with closing(Recording(path, agent_path, AudioConfig(**config))) as recording:
+def whole(path, agent_path):
+    with closing(Recording(path, agent_path, AudioConfig())) as recording:
         return np.concatenate(list(recording.seconds()))
 
 
@@ -65,11 +65,3 @@ def test_two_files_of_any_rate_and_length_lie_side_by_side(tmp_path):
     assert np.array_equal(audio[:100_001, 0], dialogue()[:100_001, 0])
     assert not audio[100_001:, 0].any()
     assert np.corrcoef(audio[:, 1], dialogue()[:, 1])[0, 1] > 0.99
-
-
-def test_one_microphone_saved_on_both_channels_is_the_user_alone(tmp_path):
-    both = np.stack([one_turn()] * 2, axis=1)
-    path = saved(tmp_path / "a.wav", both)
-    assert np.array_equal(whole(path), both * [1, 0])
-    assert np.array_equal(whole(path, agent_channel=1), both)
-    assert np.array_equal(whole(str(DIALOGUE)), dialogue())

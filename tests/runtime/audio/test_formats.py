@@ -12,6 +12,7 @@ import soundfile
 
 from tests.support.commands import json_lines, run
 from tests.support.devices import raw_file_device
+from tests.support.released import FROZEN_LITE
 from tests.support.speech import dialogue, hiss, one_turn, to_int16
 from vap_edge import Config
 from vap_edge.errors import InputError
@@ -22,7 +23,7 @@ SECONDS = 17  # two turn ends, a backchannel and an interruption
 
 
 def messages(path):
-    with closing(Replay(str(path), None, Config(), {})) as replay:
+    with closing(Replay(str(path), None, Config(model=str(FROZEN_LITE)), {})) as replay:
         return [message for step in replay.steps() for message in step.messages]
 
 
@@ -115,7 +116,7 @@ def test_a_pipe_gives_the_same_decisions(tmp_path, expected, command):
         pytest.skip("the program is not installed")
     env = raw_file_device(tmp_path, to_int16(clip(16_000)).tobytes())
     with subprocess.Popen(command, shell=True, cwd=tmp_path, env=env, stdout=subprocess.PIPE) as source:
-        found = json_lines(run("vap_edge", "replay", "-", stdin=source.stdout))
+        found = json_lines(run("vap_edge", "replay", "-", "--model", FROZEN_LITE, stdin=source.stdout))
     assert [(message["type"], message["t"]) for message in found if message["type"] in DECISIVE] == expected
 
 

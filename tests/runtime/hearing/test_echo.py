@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.support.released import FROZEN_LITE
+from tests.support.scenes import faint_trace, streamed
 from tests.support.speech import dialogue, echo_of, hiss, placed, said, to_int16, types
 from tests.support.toy_model import write_toy_model
 from vap_edge import Pipeline
@@ -12,7 +14,6 @@ from vap_edge.audio.files import read_audio
 from vap_edge.audio.resample import converter
 from vap_edge.errors import InputError
 from vap_edge.hearing.echo.control import EchoControl
-from vap_edge.requests import AgentAudio
 
 RATE = 16_000
 LONG, SHORT = said("agent", "turn"), said("agent", "turn", index=1)
@@ -25,7 +26,7 @@ def microphone(*sounds):
     return sum(sounds) + hiss(len(sounds[0]))
 
 
-def hear(heard, played, model="lite", **options):
+def hear(heard, played, model=FROZEN_LITE, **options):
     with Pipeline(model, RATE, 2, **options) as pipeline:
         return pipeline.push(np.stack([heard, played], axis=1)), pipeline.status()
 
@@ -144,21 +145,17 @@ def test_echo_is_cancelled_at_mimis_rate_too():
 def test_the_echo_of_audio_that_was_lost_is_no_turn():
     audio = np.stack([microphone(echo_of(PLAYED, 0.25)), PLAYED], axis=1)
     messages = []
-    with Pipeline(channels=2) as pipeline:
+    with Pipeline(FROZEN_LITE, channels=2) as pipeline:
         for piece in np.array_split(audio, 7):
             messages += pipeline.push(piece[: -RATE // 2]) + pipeline.skip(0.5)
     assert not TURNS & set(types(messages))
-
-
-def streamed(samples, rate=RATE):
-    return AgentAudio(sample_rate=rate, pcm=to_int16(samples).tobytes())
 
 
 def test_streamed_audio_is_cancelled_though_each_utterance_starts_differently_late():
     played = placed(20, (0.1, LONG), (8.16, SHORT), (12.07, LONG))
     heard = microphone(echo_of(played, 0.0), placed(20, (16.0, QUESTION)))
     messages = []
-    with Pipeline() as pipeline:
+    with Pipeline(FROZEN_LITE) as pipeline:
         assert not pipeline.barge_in
         for piece, index in zip(np.split(heard, [8 * RATE, 12 * RATE]), (0, 1, 0), strict=True):
             for chunk in np.array_split(said("agent", "turn", 22_050, index), 7):
@@ -171,19 +168,19 @@ def test_streamed_audio_is_cancelled_though_each_utterance_starts_differently_la
 
 def test_streamed_audio_plays_from_the_very_sample_at_which_it_was_sent():
     user, agent = to_int16(placed(5, (0.1, QUESTION))), to_int16(placed(5, (1.2345, SHORT)))
-    with Pipeline() as pipeline:
+    with Pipeline(FROZEN_LITE) as pipeline:
         messages = pipeline.push(user[:19_752])
         pipeline.send(streamed(SHORT))
         messages += pipeline.push(user[19_752:])
     assert messages == hear(user, agent)[0]
 
 
-@pytest.mark.parametrize("told", [False, True])
-def test_a_reply_inside_the_agents_trailing_zeros_is_an_ordinary_turn(told):
+@pytest.mark.parametrize("flag", [False, True])
+def test_a_reply_inside_the_agents_trailing_zeros_is_an_ordinary_turn(flag):
     end_s = len(SHORT) / RATE
     heard = microphone(echo_of(placed(8, (0, SHORT)), 0.1), placed(8, (end_s + 0.7, said("user", "turn"))))
-    with Pipeline() as pipeline:
-        pipeline.send({"type": "agent", "speaking": told})
+    with Pipeline(FROZEN_LITE) as pipeline:
+        pipeline.send({"type": "agent", "speaking": flag})
         pipeline.send(streamed(placed(end_s + 1.5, (0, SHORT))))
         messages = pipeline.push(heard[: round((end_s + 1.5) * RATE)])
         pipeline.send({"type": "agent", "speaking": False})
@@ -211,7 +208,7 @@ def test_an_agent_that_stops_drops_its_queue_and_the_queue_is_bounded(toy_model)
         pipeline.send(streamed(SHORT))
 
 
-def told_of(heard, speaking_s, model="lite", **audio):
+def with_agent_messages(heard, speaking_s, model=FROZEN_LITE, **audio):
     """The events where only `agent` messages say that the agent speaks, from the start."""
     with Pipeline(model, config={"audio": audio}) as pipeline:
         assert pipeline.barge_in == bool(audio)
@@ -225,14 +222,17 @@ def told_of(heard, speaking_s, model="lite", **audio):
 def test_without_a_reference_the_agent_cannot_stop_itself(toy_model, delay_s, reverberation_s):
     echo = echo_of(placed(9, (0, SHORT)), delay_s, reverberation_s)
     for model in ("lite", toy_model):
-        assert told_of(microphone(echo), len(SHORT) / RATE, model) == ["speech_start", "speech_end"]
+        assert with_agent_messages(microphone(echo), len(SHORT) / RATE, model) == [
+            "speech_start",
+            "speech_end",
+        ]
         answered = microphone(echo, placed(9, (3.0, QUESTION)))
-        assert told_of(answered, len(SHORT) / RATE, model).count("take_turn") == 1
+        assert with_agent_messages(answered, len(SHORT) / RATE, model).count("take_turn") == 1
 
 
 def test_a_burst_of_echo_as_a_microphones_own_canceller_settles_is_no_turn():
     heard = microphone(placed(6, (0.05, SHORT[:2400])))
-    assert not TURNS & set(told_of(heard, 2.5, microphone_cancels_echo=True))
+    assert not TURNS & set(with_agent_messages(heard, 2.5, microphone_cancels_echo=True))
 
 
 def test_an_agent_message_that_is_never_taken_back_expires(toy_model):
@@ -246,8 +246,8 @@ def test_an_agent_message_that_is_never_taken_back_expires(toy_model):
 
 def test_cross_talk_too_faint_to_cancel_is_not_the_user():
     played = PLAYED / 10
-    trace = played * (10 ** (-72 / 20) / LONG.std() * 10) + hiss(len(played), -90)
+    trace = faint_trace(played)
     messages, _ = hear(trace, played)
-    assert any(message.vad[0] > 0.5 for message in messages if message.type == "frame")
+    assert "speech_start" in types(hear(trace, 0 * played)[0])  # the model does take it for a voice
     assert not {"duck", *TURNS} & set(types(messages))
     assert interrupted_at(hear(trace + placed(16, (3.0, QUESTION)) / 30, played)[0], 3.0)

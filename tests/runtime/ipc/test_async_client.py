@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import numpy as np
 import pytest
 
-from tests.support.commands import PATIENCE_S
+from tests.support.commands import PATIENCE_S, crash_and_restart
 from tests.support.devices import Microphone
 from vap_edge import AsyncClient, VapEdgeError
 from vap_edge.service.child import ChildService
@@ -43,7 +43,7 @@ def test_after_a_crash_it_reconnects_and_restores_what_it_had_said(tmp_path, toy
             assert (await anext(client)).type == "hello"
             await client.send(SPEAKING)
             await until(client, "speech_start")
-            service.crash_and_restart()
+            crash_and_restart(service)
             await until(client, "hello")
             assert (await until(client, "speech_start")).speaker == "agent"
             await until(client, "frame")

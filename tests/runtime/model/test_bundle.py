@@ -76,3 +76,10 @@ def test_resting_in_digital_silence_changes_nothing(copy):
     speech = np.concatenate([one_turn(), np.zeros(50_000, np.float32), one_turn()])
     with Pipeline("lite") as resting, Pipeline(copy) as working:
         assert resting.push(speech) == working.push(speech)
+
+
+def test_mimi_says_how_to_get_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.setattr("vap_edge.model.bundle.model_folders", lambda: [BUILT_IN])
+    with pytest.raises(BundleError, match=f"vap-export build mimi .* -o {tmp_path}/vap-edge/models/mimi"):
+        load_bundle("mimi")

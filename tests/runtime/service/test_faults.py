@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 import soundfile
 
-from tests.support.commands import json_lines, read_until, run, wait_until
+from tests.support.commands import crash_and_restart, json_lines, read_until, run, wait_until
 from tests.support.devices import Microphone, pulse_room, raw_file_device
 from tests.support.fault_rounds import survive
 from tests.support.speech import echo_of, hiss, placed, said, to_int16, types
@@ -138,7 +138,7 @@ def test_after_a_crash_a_client_reconnects_and_restores_what_it_had_said(tmp_pat
         messages = iter(client)
         client.send({"type": "agent", "speaking": True})
         read_until(messages, "speech_start")
-        service.crash_and_restart()
+        crash_and_restart(service)
         read_until(messages, "hello")
         assert read_until(messages, "speech_start")[-1].speaker == "agent"
         read_until(messages, "frame")

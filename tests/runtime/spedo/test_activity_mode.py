@@ -2,15 +2,17 @@
 
 import itertools
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.commands import read_until
+from tests.support.commands import PATIENCE_S, read_until
 from tests.support.groups import chronograms, shipped
-from tests.support.speech import one_turn, to_int16
+from tests.support.speech import hiss, one_turn, to_int16
 from vap_edge import Pipeline, VapEdgeError
 from vap_edge.ipc.wire import decode_message, encode
 from vap_edge.requests import AgentAudio
@@ -74,24 +76,27 @@ steps = st.one_of(
 )
 
 
+def follow(pipeline, script, size):
+    """From a fresh start. Each run of samples is half noise and half silence, pushed `size` at a time."""
+    pipeline.reset()
+    messages = []
+    for step in script:
+        if isinstance(step, dict):
+            messages += pipeline.send(step)
+        elif isinstance(step, float):
+            messages += pipeline.skip(step)
+        else:
+            samples = hiss(step, -20) * (np.arange(step) < step / 2)
+            for start in range(0, step, size):
+                messages += pipeline.push(samples[start : start + size])
+    return messages
+
+
 @given(st.lists(steps, max_size=25), st.integers(100, 5000))
 @settings(max_examples=60)
 def test_block_sizes_change_nothing_and_every_offer_is_sound(shared, script, size):
-    def play(size):
-        shared.reset()
-        messages = []
-        for step in script:
-            if isinstance(step, dict):
-                messages += shared.send(step)
-            elif isinstance(step, float):
-                messages += shared.skip(step)
-            else:
-                for start in range(0, step, size):
-                    messages += shared.push(np.zeros(min(size, step - start), np.float32))
-        return messages
-
-    messages = play(size)
-    assert messages == play(20_000)
+    messages = follow(shared, script, size)
+    assert messages == follow(shared, script, 20_000)
     assert [message.t for message in messages] == sorted(message.t for message in messages)
     for before, message in itertools.pairwise(messages):
         if message.type == "take_turn":
@@ -171,15 +176,50 @@ def test_the_first_activity_message_turns_a_dyad_into_a_group(toy_model):
         assert [message.t for message in messages if message.type == "group"] == [1.1, 1.2]
 
 
-def test_once_the_diarizer_has_gone_a_reset_goes_back_to_the_microphone(toy_model):
+@pytest.mark.parametrize("speaking", [(), ("a",), ("a", "agent")])
+def test_once_the_diarizer_has_gone_the_microphone_is_heard_again(toy_model, speaking):
     with Pipeline(toy_model) as pipeline:
-        say(pipeline, 1, "a")
-        pipeline.send({"type": "reset"})
+        messages = say(pipeline, 1) + pipeline.send({"type": "reset"}) + say(pipeline, 10, *speaking)
         assert pipeline.mode == "group"
-        assert events(wait(pipeline, 11)) == ["fault"]
-        assert events(pipeline.send({"type": "reset"})) == ["recovered"]
-        assert (pipeline.mode, pipeline.faults, pipeline.status().frames) == ("dyad", (), 120)
+        messages += wait(pipeline, 1)
+        assert [(m.type, m.t) for m in messages if hasattr(m, "code")] == [
+            ("fault", 11.1),
+            ("recovered", 11.1),
+        ]
+        assert "take_turn" not in events(messages)
+        assert (pipeline.mode, pipeline.state, pipeline.faults) == ("dyad", "idle", ())
+        assert pipeline.status().frames == sum(message.type in ("frame", "group") for message in messages)
         assert "take_turn" in events(pipeline.push(one_turn()))
+        assert members(say(pipeline, 0.2, "b")) == {"b"}
+
+
+@given(st.lists(steps, max_size=25), st.integers(100, 5000))
+@settings(max_examples=60)
+def test_going_in_and_out_of_a_group_leaves_nothing_open_at_any_block_size(toy_model, script, size):
+    with Pipeline(toy_model, config={"group": {"stale_after_s": 0.55}}) as pipeline:
+        script = [*script, 16_000]
+        messages = follow(pipeline, script, size)
+        assert messages == follow(pipeline, script, 20_000)
+        assert (pipeline.mode, pipeline.faults) == ("dyad", ())
+        messages += pipeline.send({"type": "reset"})
+    assert [message.t for message in messages] == sorted(message.t for message in messages)
+    for speaker in ("user", "agent"):
+        edges = [message.type for message in messages if getattr(message, "speaker", None) == speaker]
+        assert edges == ["speech_start", "speech_end"] * (len(edges) // 2)
+    ducks = [m.type == "duck" for m in messages if m.type in ("duck", "resume", "yield_turn")]
+    assert ducks == [True, False] * (len(ducks) // 2)
+
+
+def test_the_first_activity_message_imports_and_reads_nothing():
+    code = """
+import sys, numpy, vap_edge
+pipeline = vap_edge.Pipeline()
+sys.addaudithook(lambda event, arguments: event in ("import", "open") and print(event, arguments[0]))
+pipeline.send({"type": "activity", "speaking": ["ann"]})
+print(pipeline.push(numpy.zeros(1600, "int16"))[0].type)
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=PATIENCE_S)
+    assert result.stdout == "group\n", result.stderr
 
 
 def test_a_table_is_found_beside_the_config_and_checked_at_the_start(tmp_path):

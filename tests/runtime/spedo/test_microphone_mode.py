@@ -10,8 +10,8 @@ import soundfile
 from tests.support.commands import assert_refused, json_lines, read_until, run
 from tests.support.devices import raw_file_device
 from tests.support.released import FROZEN_LITE
-from tests.support.scenes import SCENES
-from tests.support.speech import dialogue, to_int16
+from tests.support.scenes import LONG, PAIR_AND_AGENT, QUESTION, SCENES, Scene, faint_trace, play
+from tests.support.speech import dialogue, hiss, placed, to_int16
 from vap_edge import Pipeline, VapEdgeError
 from vap_edge.demo import script
 from vap_edge.ipc.wire import encode
@@ -48,7 +48,7 @@ def scene(gains_db=(0, 0, 0), turns=TURNS, seconds=21, noise=2e-4):
 
 
 def listen(channels=3, **config):
-    return Pipeline(channels=channels, config={"group": {"microphones": TRIO}, **config})
+    return Pipeline(FROZEN_LITE, channels=channels, config={"group": {"microphones": TRIO}, **config})
 
 
 def share(messages, name, start_s, end_s):
@@ -115,6 +115,15 @@ def test_a_duck_that_the_echo_caused_is_taken_back_as_soon_as_the_leak_is_found(
                 break
         assert (pipeline.echo, pipeline.state) == ("leak", "agent")
     assert times(messages, "duck") < times(messages, "resume") == [pipeline.t]
+
+
+def test_the_agents_faint_cross_talk_is_nobodys_speech_though_another_microphone_is_in_use():
+    played = placed(7, (0.0, LONG)) / 10
+    ann = placed(7, (3.0, QUESTION)) / 10 + hiss(len(played), -55)
+    messages = play(Scene([ann, faint_trace(played), played], config=PAIR_AND_AGENT))
+    assert share(messages, "bob", 0, 7) == 0
+    (stopped_s,) = times(messages, "yield_turn")
+    assert 3 < stopped_s < 4.5
 
 
 def test_a_microphone_that_is_not_in_use_is_left_out():

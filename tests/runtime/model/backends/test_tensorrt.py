@@ -2,18 +2,21 @@
 
 import gc
 import json
+import signal
 import subprocess
 import sys
 import threading
 
 import numpy as np
 import pytest
+import soundfile
 
 from tests.support import gpu
-from tests.support.commands import PATIENCE_S, assert_refused, json_lines, run
+from tests.support.commands import PATIENCE_S, assert_refused, json_lines, read_until, run
 from tests.support.gpu import cuda, tensorrt
+from vap_edge import Client, Model, Pipeline
 from vap_edge.demo import DIALOGUE
-from vap_edge.errors import BackendError, BundleError
+from vap_edge.errors import BackendError, BundleError, FatalBackendError
 from vap_edge.model.backends import open_backend
 from vap_edge.model.bundle import load_bundle
 from vap_edge.model.drift import run_backend
@@ -112,12 +115,54 @@ def test_a_failed_step_is_an_error_and_leaves_the_state_as_it_was(folder, call):
         run_backend(backend, AUDIO)
     failing = tensorrt._failing if call == "execute_async_v3" else cuda.failing
     failing.add(call)
-    with pytest.raises(BackendError, match=call):
+    with pytest.raises(BackendError, match=call) as failure:
         troubled.step()
+    assert not isinstance(failure.value, FatalBackendError)
     failing.remove(call)
     for backend in (steady, troubled):
         backend.step()
     np.testing.assert_array_equal(troubled.outputs["logits"], steady.outputs["logits"])
+
+
+@pytest.mark.parametrize(("verb", "call"), [("step", "cuGraphLaunch"), ("reset", "memcpy_dtod_async")])
+def test_a_failure_after_which_the_gpu_stays_dead_is_fatal(folder, verb, call):
+    backend = opened(folder)
+    cuda.failing |= {call, "synchronize"}
+    with pytest.raises(FatalBackendError, match=call):
+        getattr(backend, verb)()
+
+
+def test_the_service_reports_a_dead_gpu_and_exits_with_an_error(folder, short_path, start):
+    code = """
+import signal, sys
+from tests.support.gpu import cuda
+from vap_edge.cli import main
+signal.signal(signal.SIGUSR1, lambda *_: cuda.failing.update(["cuGraphLaunch", "synchronize"]))
+sys.exit(main(sys.argv[1:]))
+"""
+    path, sound = short_path / "events.sock", short_path / "a.wav"
+    soundfile.write(sound, np.zeros(8000 * PATIENCE_S, np.int16), 8000)
+    options = "--model", folder, "--backend", "tensorrt", "--input", sound, "--socket", path
+    command = [sys.executable, "-c", code, "run", *options]
+    service = start(command, env=gpu.environment(), stderr=subprocess.PIPE)
+    assert "ready on" in service.stderr.readline()
+    with Client(path, frames=True, reconnect=False) as client:
+        messages = iter(client)
+        read_until(messages, "frame")
+        service.send_signal(signal.SIGUSR1)
+        *_, fault, gap = messages
+    assert (fault.code, gap.type, service.wait(PATIENCE_S)) == ("backend_failed", "gap", 1)
+    assert "error: the GPU has failed" in service.stderr.read()
+
+
+def test_pipelines_share_a_models_engine(folder):
+    model = Model(folder, backend="tensorrt")
+    tensorrt._failing.add("deserialize_cuda_engine")
+    with Pipeline(model, channels=2) as second:
+        with Pipeline(model, channels=2) as first:
+            expected = first.push(AUDIO.T)
+        model.close()
+        assert second.push(AUDIO.T) == expected
 
 
 def test_a_dead_gpu_can_still_be_closed(folder, caplog):

@@ -1,4 +1,4 @@
-import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,16 +6,24 @@ import pytest
 from tests.support.commands import assert_refused, run
 from tests.support.devices import Microphone, alsa_environment
 from tests.support.speech import echo_of, hiss, placed, said, to_int16
-from vap_edge import Pipeline, load_config
+from tests.support.steady_clock import clock_ticking_by
+from vap_edge import load_config
 from vap_edge.audio.resample import resample_blocks
+from vap_edge.tools import timing
 from vap_edge.tools.doctor.examination import examine
 from vap_edge.tools.doctor.report import describe
 from vap_edge.tools.doctor.sample import Sample
 
+ROOT = Path(__file__).parents[4]
 SECONDS = 5
 AGENT = placed(SECONDS, (0.2, said("agent", "turn")[:32_000]))
 USER = placed(SECONDS, (3.0, said("user", "turn")))
 SILENCE = np.zeros_like(USER)
+
+
+@pytest.fixture(autouse=True)
+def quick_steps(monkeypatch):
+    monkeypatch.setattr(timing, "time", clock_ticking_by(0.001))
 
 
 def room(voice=USER, seed=0, noise_db=-66):
@@ -78,13 +86,7 @@ def test_channels_that_the_config_has_wrong():
 
 
 def test_a_slow_model_misses_its_deadline(monkeypatch):
-    push = Pipeline.push
-
-    def slow_at_first(self, samples):
-        time.sleep(0.05 * (self.t < 0.1))
-        return push(self, samples)
-
-    monkeypatch.setattr(Pipeline, "push", slow_at_first)
+    monkeypatch.setattr(timing, "time", clock_ticking_by(0.041))
     found = findings(room())
     assert not found.meets_deadline
     assert "too slow" in found.problems[-1]
@@ -95,7 +97,7 @@ def test_a_device_gets_a_config(tmp_path, toy_model):
     sound = np.concatenate(list(resample_blocks([sound], 2, Microphone.RATE / 16_000)))
     env, path = Microphone(tmp_path, to_int16(sound)).env, tmp_path / "kiosk.toml"
     options = ("--device", "mic", "--seconds", 2.5, "--model", toy_model, "-o", path)
-    result = run("vap_edge", "doctor", *options, env=env)
+    result = run("tests.support.steady_clock", "doctor", *options, env=env, cwd=ROOT)
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout.startswith("Capture devices:")
     audio = load_config(path).audio

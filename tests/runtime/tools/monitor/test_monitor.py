@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.commands import PATIENCE_S, assert_refused, run, wait_until
+from tests.support.commands import PATIENCE_S, assert_refused, crash_and_restart, run, wait_until
 from tests.support.speech import dialogue
 from vap_edge import Pipeline
 from vap_edge.demo import DIALOGUE
@@ -64,7 +64,7 @@ def test_the_monitor_outlives_its_service(toy_model):
             wait_for(b"latency")
             service.process.kill()
             wait_for(b"has gone")
-            service.crash_and_restart()
+            crash_and_restart(service)
             wait_for(b"user voice")
             os.write(ours, b"q")
             wait_for(b"\x1b[?1049l")  # back from the alternate screen
