@@ -72,7 +72,7 @@ class Hearing:
 
     def _step(self) -> Heard:
         t = round(self._origin_s + self._feeder.blocks * self._block_s, 6)
-        if self._copy:
+        if self._copy and not self._copy.ruled_out:
             self._copy.step()
         flag, echo = self._agent.step(self._position), self.echo
         missed_s = echo.step() if self._agent.has_audio else 0.0

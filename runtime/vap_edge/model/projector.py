@@ -52,7 +52,8 @@ _MONO_READINGS = _MONO_SPEECH.reshape(16, 2, 2).sum(-1) / _MONO_SPEECH[-1].resha
 
 def _expectations(outputs: Buffers, readings: NDArray[np.float64]) -> list[float]:
     logits = outputs["logits"].ravel()
-    weights = np.exp(logits - logits.max(), dtype=np.float64)
+    # On so few values, `argmax` takes a fraction of the time of `max`.
+    weights = np.exp(logits - logits[logits.argmax()], dtype=np.float64)
     return (weights @ readings / weights.sum()).tolist()
 
 

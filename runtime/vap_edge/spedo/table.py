@@ -28,7 +28,12 @@ _MAX_FILE_BYTES = 1 << 28
 _DOUBT = 1e-9
 
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
-_ROW = Probability | Annotated[list[Probability], msgspec.Meta(min_length=1, max_length=HORIZONS)]
+
+
+class _Row(msgspec.Struct):
+    """msgspec studies a struct's types once, and a bare type's again for every row."""
+
+    chances: Probability | Annotated[list[Probability], msgspec.Meta(min_length=1, max_length=HORIZONS)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +100,7 @@ def _rows(file: _File, coding: Coding) -> dict[tuple[int, int], list[float]]:
     rows: dict[tuple[int, int], list[float]] = {}
     for text, value in file.contexts.items():
         try:
-            context, row = coding.parse(text), msgspec.convert(value, _ROW)
+            context, row = coding.parse(text), msgspec.convert({"chances": value}, _Row).chances
             row = row if isinstance(row, list) else [row]
             if context in rows:
                 raise InputError("it is there twice: remove one")

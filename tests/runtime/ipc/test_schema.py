@@ -9,6 +9,7 @@ import pytest
 import soundfile
 from jsonschema import Draft202012Validator
 
+from tests.support.released import FROZEN_LITE
 from tests.support.speech import dialogue, one_turn, said
 from vap_edge import Pipeline, VapEdgeError
 from vap_edge.ipc import wire
@@ -43,15 +44,14 @@ def live_lines(folder):
 
 def offline_lines():
     eager = {"decisions": {"backchannel_threshold": 0, "backchannel_after_s": 0.5, "prepare_threshold": 1}}
-    with Pipeline(channels=2) as pipeline:
+    with Pipeline(FROZEN_LITE, channels=2) as pipeline:
         messages = pipeline.push(dialogue())
-    with Pipeline(config=eager) as pipeline:
+    with Pipeline(FROZEN_LITE, config=eager) as pipeline:
         messages += pipeline.push(one_turn()) + pipeline.skip(0.1)
         activity = {"type": "activity", "speaking": ["ann"], "present": ["ann", "bob"]}
         messages += pipeline.send(activity)
-        while not pipeline.faults:
-            messages += pipeline.push(np.zeros(16_000, np.int16))
-        messages += pipeline.send(activity) + pipeline.send({"type": "status"})
+        messages += pipeline.push(np.zeros(11 * 16_000, np.int16))  # the group goes stale
+        messages += pipeline.send({"type": "status"})
     frames = [message for message in messages if message.type in ("frame", "group")]
     events = [message for message in messages if message.type not in ("frame", "group")]
     return [wire.encode(message) for message in frames[::10] + events]

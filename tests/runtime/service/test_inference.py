@@ -46,7 +46,8 @@ def test_a_model_that_stalls_for_three_seconds_loses_both_channels_alike(toy_mod
         ring.close()
 
     ring.write(first, 0.0)
-    with Pipeline(toy_model, channels=2, config={"audio": {"cancel_echo": False}}) as pipeline:
+    config = {"audio": {"agent_channel": 1, "cancel_echo": False}}
+    with Pipeline(toy_model, channels=2, config=config) as pipeline:
         Inference(pipeline, ring, publish).run(threading.Event())
     _, gap, *later = (message for message in frames if message.type in ("frame", "gap"))
     assert (gap.lost_s, later[-1].t) == (3.0, 3.24)
