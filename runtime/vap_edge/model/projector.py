@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,27 +34,29 @@ class Projection(NamedTuple):
         return None if self.p_active_future is None else 1 - self.p_active_future
 
 
-_STEREO_READINGS = np.concatenate(
-    [
-        objective.NOW,
-        objective.FUTURE,
-        objective.SILENCE_SUBSET,
-        objective.ACTIVE_SUBSET,
-        objective.BACKCHANNEL_SUBSET,
-    ],
-    axis=1,
-    dtype=np.float64,
+def _readings(*columns: NDArray[Any]) -> NDArray[np.float64]:
+    """[states, readings + 1]. A last column of ones makes one product give the softmax's total too."""
+    return np.column_stack([*columns, np.ones(len(columns[0]))])
+
+
+_STEREO_READINGS = _readings(
+    objective.NOW,
+    objective.FUTURE,
+    objective.SILENCE_SUBSET,
+    objective.ACTIVE_SUBSET,
+    objective.BACKCHANNEL_SUBSET,
 )
 # A mono model's 16 states are the stereo states in which speaker 1 is silent.
 _MONO_SPEECH = objective.CODEBOOK[:16, 0] * np.array(objective.BIN_FRAMES)
-_MONO_READINGS = _MONO_SPEECH.reshape(16, 2, 2).sum(-1) / _MONO_SPEECH[-1].reshape(2, 2).sum(-1)
+_MONO_READINGS = _readings(_MONO_SPEECH.reshape(16, 2, 2).sum(-1) / _MONO_SPEECH[-1].reshape(2, 2).sum(-1))
 
 
 def _expectations(outputs: Buffers, readings: NDArray[np.float64]) -> list[float]:
     logits = outputs["logits"].ravel()
     # On so few values, `argmax` takes a fraction of the time of `max`.
     weights = np.exp(logits - logits[logits.argmax()], dtype=np.float64)
-    return (weights @ readings / weights.sum()).tolist()
+    *sums, total = weights.dot(readings).tolist()
+    return [value / total for value in sums]
 
 
 def _shares(user: float, agent: float, slack: float) -> Pair:
