@@ -2,7 +2,9 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
@@ -16,7 +18,7 @@ from vap_edge_export.network.model import SAMPLE_RATE, Encoder, Spec, Tensors, V
 from vap_edge_export.network.timing import CONTEXT_FRAMES, TimingPredictor
 
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights"
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _SPEC = Spec(
     "stereo", HOP_SAMPLES, HOP_SAMPLES, CONTEXT_FRAMES * HOP_SAMPLES / SAMPLE_RATE, hears_agent_flag=True
 )
@@ -37,13 +39,26 @@ def _our_tensors(network: VapNetwork) -> Tensors:
 def save_weights(network: VapNetwork, thresholds: dict[str, float], folder: Path) -> None:
     mimi = network.encoders.get("mimi")
     layers = len(mimi.mimi.layers) if isinstance(mimi, MimiEncoder) else None
+    voice = network.encoders["voice"]
     about = {"format_version": _FORMAT_VERSION, "thresholds": thresholds, "mimi_layers": layers}
+    about["encoder"] = voice.arguments
     tensors = {
         name: tensor.detach().cpu().half().contiguous() for name, tensor in _our_tensors(network).items()
     }
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{'mimi' if mimi else 'lite'}.safetensors"
     path.write_bytes(save(tensors, {"vap_edge": json.dumps(about)}))
+
+
+def _upgrade_from_version_1(about: dict[str, Any], tensors: Tensors) -> None:
+    """It had a smaller encoder, and no logit for a claim. Zeros there leave its outputs as they were."""
+    about["encoder"] = {"width": 128, "dilations": (1, 2, 4, 8, 16, 1), "patterns": False}
+    for name, tensor in tensors.items():
+        if name.startswith(("voice.head.1.", "mimi.head.linear.")):
+            tensors[name] = torch.cat([tensor, torch.zeros_like(tensor[:1])])
+        elif name == "predictor.body.0.linear.weight":
+            tensors[name] = torch.nn.functional.pad(tensor.unflatten(1, (-1, 4)), (0, 1)).flatten(1)
+    tensors["predictor.mimi_shares"] = torch.tensor([0.5, 0.8, 0.0])
 
 
 def load_own_model(name: str, folder: Path = SHIPPED_WEIGHTS) -> Model:
@@ -53,14 +68,16 @@ def load_own_model(name: str, folder: Path = SHIPPED_WEIGHTS) -> Model:
         with safe_open(path, "pt") as file:
             about = json.loads(file.metadata()["vap_edge"])
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (it is no mapping)
-        if about["format_version"] != _FORMAT_VERSION:
+        if about["format_version"] == 1:
+            _upgrade_from_version_1(about, tensors)
+        elif about["format_version"] != _FORMAT_VERSION:
             raise InputError(f"{path} is from a later release: upgrade vap-edge")
     except (KeyError, OSError, SafetensorError, TypeError) as error:
         raise InputError(
             f"cannot read {path} ({error}): give the weights folder from vap-export train"
         ) from error
     if name == "lite":
-        network = assemble(LiteEncoder(), TimingPredictor())
+        network = assemble(LiteEncoder(**about["encoder"]), TimingPredictor())
     else:
         mimi = MimiEncoder(load_mimi(MIMI.download(), about["mimi_layers"]))
         network = assemble(load_own_model("lite", folder).network.encoders["voice"], TimingPredictor(), mimi)

@@ -16,6 +16,9 @@ def add_parser(commands: Commands) -> None:
     )
     parser.add_argument("--recordings", type=Path, metavar="DIR", help="your own two-channel conversations")
     parser.add_argument(
+        "--extras", type=Path, metavar="DIR", help="more voices and sounds, from tools/training-extras"
+    )
+    parser.add_argument(
         "--cache", type=Path, metavar="DIR", help="voiced lines and labels (default: in the output)"
     )
     parser.add_argument(
@@ -33,14 +36,16 @@ def run(args: argparse.Namespace) -> None:
     with needs_extra("train"):
         import torch
 
-        from vap_edge_export.training.recipe import Recipe
+        from vap_edge_export.training.corpus import CorpusLoader
         from vap_edge_export.training.run import train
+        from vap_edge_export.training.trainer import Trainer
+    if args.extras and not any(args.extras.glob("kokoro-voices/*.bin")):
+        raise InputError(f"{args.extras} has no kokoro-voices: fill it with tools/training-extras")
     if args.device == "cuda" and not torch.cuda.is_available():
         raise InputError("torch finds no CUDA device: install a CUDA build, or give --device cpu")
     device = torch.device(args.device or ("cuda" if torch.cuda.is_available() else "cpu"))
     cache = args.cache or args.output / "cache"
-    recipe = Recipe(
-        args.data, cache, args.output / "checkpoints", device, args.recordings, args.scale, args.seed
-    )
-    for bundle in train(recipe, args.output, with_mimi=not args.no_mimi):
+    loader = CorpusLoader(args.data, cache, args.extras, args.recordings, args.scale)
+    trainer = Trainer(loader, args.output / "checkpoints", device, args.seed)
+    for bundle in train(trainer, args.output, with_mimi=not args.no_mimi):
         print(f"Wrote {bundle}")

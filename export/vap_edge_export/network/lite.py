@@ -1,20 +1,25 @@
-"""The small causal encoder: spectrum and pitch in, voice activity and a turn-end cue out."""
+"""The small causal encoder: spectrum and pitch in, voice activity and two cues out."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.functional import gelu
 
 from vap_edge_export.network.convolution import CausalConv, ResidualConv, Taps
 from vap_edge_export.network.model import SAMPLE_RATE, Encoder
-from vap_edge_export.network.state import Chain, State
+from vap_edge_export.network.state import Chain, History, State, size
 
 HOP_SAMPLES = 640
-WIDTH = 128
-_DILATIONS = (1, 2, 4, 8, 16, 1)
+LOGITS = 3
+"""Someone is speaking; they have finished, or are about to; what they say is a claim to the floor."""
 
 _STRIDE, _WINDOW = 320, 512
+_HOP_FRAMES = HOP_SAMPLES // _STRIDE
 _BINS, _BANDS = 256, 64
+_PATTERNS = 32
 _PITCH_BINS, _PITCHES = 64, 64  # harmonics up to 2 kHz, candidates from 65 to 420 Hz
 
 
@@ -54,17 +59,44 @@ class Spectrum(nn.Module):
         return torch.cat([levels, salience], -1), state
 
 
-class LiteEncoder(Encoder):
-    """Gives two logits a hop: someone is speaking; they have finished, or are about to."""
+class Patterns(nn.Module):
+    """Finds the same small patterns at any band or pitch, which carries over to voices that are new to it.
 
-    memory_samples = (2 * sum(_DILATIONS) + 1) * HOP_SAMPLES
+    [batch, frames, bands + pitches] -> [batch, hops, width]
+    """
 
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        frames = HOP_SAMPLES // _STRIDE
-        self.body = Chain([Spectrum(), CausalConv(_BANDS + _PITCHES, WIDTH, frames, frames)])
-        self.body.extend(ResidualConv(WIDTH, dilation) for dilation in _DILATIONS)
-        self.head = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 2))
+        self.history = History(2 * _HOP_FRAMES, steady=True)
+        # One group for the bands and one for the pitches, over time and along each.
+        self.first = nn.Conv2d(2, _PATTERNS, (3, 5), (1, 2), (0, 2), groups=2)
+        self.second = nn.Conv2d(_PATTERNS, _PATTERNS, (4, 5), (_HOP_FRAMES, 2), (0, 2), groups=2)
+        self.linear = nn.Linear(_PATTERNS * _BANDS // 4 + _HOP_FRAMES * (_BANDS + _PITCHES), width)
+
+    def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
+        batch, hops = size(x, 0), size(x, 1) // _HOP_FRAMES
+        recent, state = self.history(x, state)
+        maps = recent.reshape(batch, -1, 2, _BANDS).transpose(1, 2)
+        found = gelu(self.second(gelu(self.first(maps)))).transpose(1, 2)
+        return self.linear(torch.cat([part.reshape(batch, hops, -1) for part in (found, x)], -1)), state
+
+
+class LiteEncoder(Encoder):
+    """Gives `LOGITS` a hop. A weights file records the arguments."""
+
+    def __init__(
+        self, width: int = 176, dilations: Sequence[int] = (1, 1, 2, 4, 8, 16, 2, 1), patterns: bool = True
+    ) -> None:
+        super().__init__()
+        self.width = width
+        self.arguments = {"width": width, "dilations": dilations, "patterns": patterns}
+        self.memory_samples = (2 * sum(dilations) + 1 + 2 * patterns) * HOP_SAMPLES
+        front = (
+            Patterns(width) if patterns else CausalConv(_BANDS + _PITCHES, width, _HOP_FRAMES, _HOP_FRAMES)
+        )
+        self.body = Chain([Spectrum(), front])
+        self.body.extend(ResidualConv(width, dilation) for dilation in dilations)
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, LOGITS))
 
     def forward(self, audio: Tensor, state: State) -> tuple[Tensor, State]:
         x, state = self.body(audio, state)

@@ -8,6 +8,7 @@ from torch.nn.functional import elu
 
 from vap_edge_export.network.attention import FeedForward, WindowClock, WindowedAttention, split_heads
 from vap_edge_export.network.convolution import CausalConv, Taps
+from vap_edge_export.network.lite import LOGITS
 from vap_edge_export.network.model import Encoder
 from vap_edge_export.network.state import Chain, Slot, State, size
 
@@ -114,12 +115,12 @@ class Mimi(nn.Module):
 
 
 class MimiHead(nn.Module):
-    """Two logits, linear in the present frame and in the mean of the last half second."""
+    """`LOGITS`, linear in the present frame and in the mean of the last half second."""
 
     def __init__(self) -> None:
         super().__init__()
         self.taps = Taps(_POOLED_FRAMES)
-        self.linear = nn.Linear(2 * WIDTH, 2)
+        self.linear = nn.Linear(2 * WIDTH, LOGITS)
 
     def pool(self, x: Tensor, state: State) -> tuple[Tensor, State]:
         x = nn.functional.layer_norm(x, (WIDTH,))
@@ -132,7 +133,7 @@ class MimiHead(nn.Module):
 
 
 class MimiEncoder(Encoder):
-    """Gives the same two logits as `LiteEncoder`, for the user alone."""
+    """Gives the same logits as `LiteEncoder`, for the user alone."""
 
     channels = (0,)
 

@@ -1,4 +1,4 @@
-"""Our own predictor: both speakers' voice activity and the user's turn-end cue in, 256 states out."""
+"""Our own predictor: both speakers' voice activity and the user's cues in, 256 states out."""
 
 import torch
 from torch import Tensor, nn
@@ -14,40 +14,45 @@ _DILATIONS = (2, 4, 8, 16, 32, 64, 1)
 CONTEXT_FRAMES = _KERNEL + 2 * sum(_DILATIONS)
 
 
-def user_logits(lite: Tensor, mimi: Tensor | None) -> Tensor:
-    """Where both encoders hear the user, they count equally for voice, and Mimi for more in the cue."""
-    return lite if mimi is None else lite + (mimi - lite) * lite.new_tensor([0.5, 0.8])
-
-
 def evidence(user: Tensor, agent_speaking: Tensor) -> Tensor:
-    """The user's two logits, [..., 2], and the agent's activity, [..., 1], as the predictor's input.
+    """The user's logits, [..., 3], and the agent's activity, [..., 1], as the predictor's input.
 
     A cue of exactly zero means that there is no audio, only voice activity, and the predictor is told so.
     """
-    voice, cue = user.split(1, -1)
-    return torch.cat([voice.sigmoid(), agent_speaking, (cue * 0.25).tanh() * 2, 1 - cue.abs().sign()], -1)
+    voice, cue, claim = user.split(1, -1)
+    no_audio = 1 - cue.abs().sign()
+    return torch.cat([voice.sigmoid(), agent_speaking, _squashed(cue), no_audio, _squashed(claim)], -1)
+
+
+def _squashed(logit: Tensor) -> Tensor:
+    return (logit * 0.25).tanh() * 2
 
 
 class TimingPredictor(nn.Module):
-    """Sound reaches it only through the cue, so it can learn from conversations of which we have no audio.
+    """Sound reaches it only through the cues, so it can learn from conversations of which we have no audio.
 
     Its memory is finite: what was heard more than `CONTEXT_FRAMES` ago changes nothing.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.body = Chain([CausalConv(4, _WIDTH, _KERNEL, steady=True)])
+        self.body = Chain([CausalConv(5, _WIDTH, _KERNEL, steady=True)])
         self.body.extend(ResidualConv(_WIDTH, dilation) for dilation in _DILATIONS)
         self.head = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, STATES))
+        # Mimi's say in each logit. It has none in the voice, as the small encoder knows more other sounds.
+        self.mimi_shares = nn.Parameter(torch.tensor([0.0, 0.8, 0.3]), requires_grad=False)
+
+    def user_logits(self, lite: Tensor, mimi: Tensor | None) -> Tensor:
+        return lite if mimi is None else lite + (mimi - lite) * self.mimi_shares
 
     def project(self, x: Tensor, state: State) -> tuple[Tensor, State]:
-        """[batch, hops, 4] of `evidence` -> [batch, hops, 256]."""
+        """[batch, hops, 5] of `evidence` -> [batch, hops, 256]."""
         x, state = self.body(x, state)
         return self.head(x), state
 
     def forward(self, features: Tensors, state: State) -> tuple[Tensors, State]:
         user, agent = features["voice"].split(1)
-        user = user_logits(user, features.get("mimi"))
+        user = self.user_logits(user, features.get("mimi"))
         agent_vad = torch.maximum(agent[..., :1].sigmoid(), features["agent_speaking"].reshape(1, -1, 1))
         # The agent's activity was learnt from labels, where anything short of 1 means that it is stopping.
         logits, state = self.project(evidence(user, ((agent_vad - 0.35) / 0.25).clamp(0, 1)), state)

@@ -15,11 +15,11 @@ from vap_edge.model import objective
 from vap_edge.model.objective import LABEL_RATE_HZ
 from vap_edge_export.network.lite import HOP_SAMPLES
 from vap_edge_export.network.model import Tensors
-from vap_edge_export.training.acoustics import draw_noise, draw_room
+from vap_edge_export.training.acoustics import draw_nobody, draw_noise, draw_room
 from vap_edge_export.training.corpus import Corpus
 from vap_edge_export.training.dialogues import Activity, call_timing, dialogue
-from vap_edge_export.training.scenes import Scene, speech_scene
-from vap_edge_export.training.speech import FRAME_SAMPLES
+from vap_edge_export.training.scenes import Scene, draw_speed, pick, speech_scene
+from vap_edge_export.training.speech import FRAME_SAMPLES, Track
 
 Example = dict[str, NDArray[np.generic]]
 Draw = Callable[[np.random.Generator, Corpus], Example]
@@ -31,22 +31,29 @@ _PER_HOP = HOP_SAMPLES // FRAME_SAMPLES
 _AT_HOP_ENDS = slice(_PER_HOP - 1, None, _PER_HOP)
 
 
-def _sound(rng: np.random.Generator, corpus: Corpus, scene: Scene) -> Example:
-    return {
-        # Half precision, since passing batches between processes is the slowest part of a step on a GPU.
-        "speech": scene.audio.astype(np.float16),
-        "noise": draw_noise(rng, corpus, len(scene.audio)).astype(np.float16),
-        "room": draw_room(rng, corpus),
-    }
+def _sound(rng: np.random.Generator, corpus: Corpus, scene: Scene, noise: Track) -> Example:
+    # Half precision, since passing batches between processes is the slowest part of a step on a GPU.
+    speech = scene.audio.astype(np.float16)
+    return {"speech": speech, "noise": noise.astype(np.float16), "room": draw_room(rng, corpus)}
 
 
 def draw_speech(rng: np.random.Generator, corpus: Corpus) -> Example:
-    scene = speech_scene(rng, list(corpus.sources.values()), _SPEECH_FRAMES)
+    banks, samples = list(corpus.banks.values()), _SPEECH_FRAMES * FRAME_SAMPLES
+    scene = speech_scene(rng, banks, corpus.backchannels + corpus.claims, _SPEECH_FRAMES)
+    noise, bystander = draw_noise(rng, corpus, samples), Scene(_SPEECH_FRAMES)
+    if rng.random() < 0.15:
+        gain = 10 ** (-rng.uniform(15, 30) / 20)
+        bystander.lay(pick(rng, corpus.banks["read"].clips), 0, 0, _SPEECH_FRAMES, draw_speed(rng), gain)
     # A pause just after speech is more likely part of it than a long silence is. The target says so, while
     # staying well under any threshold for speech.
     lingering = np.convolve(scene.voice, _LINGER)[: scene.frames].astype(np.float32)
-    targets = {"voice": np.maximum(scene.voice, lingering), "cue": scene.cue, "cue_weight": scene.cue_weight}
-    return _sound(rng, corpus, scene) | {name: target[_AT_HOP_ENDS] for name, target in targets.items()}
+    targets = {name: getattr(scene, name) for name in ("cue", "cue_weight", "claim", "claim_weight")}
+    targets |= {"voice": np.maximum(scene.voice, lingering), "bystander": bystander.voice}
+    return (
+        _sound(rng, corpus, scene, noise + bystander.audio)
+        | {"nobody": draw_nobody(rng, corpus, samples).astype(np.float16)}
+        | {name: target[_AT_HOP_ENDS] for name, target in targets.items()}
+    )
 
 
 def _timing(rng: np.random.Generator, activity: Activity) -> Example:
@@ -54,17 +61,15 @@ def _timing(rng: np.random.Generator, activity: Activity) -> Example:
     heard = activity.copy()
     if rng.random() < 0.4:  # an agent that reports itself as speaking through its own pauses
         heard[:, 1] = bridge(heard[:, 1], 25)
-    # In each of the user's pauses, until someone speaks: whether it ends the turn, and how many hops it has
-    # lasted. Elsewhere that count is -1.
-    ends_turn, paused = np.zeros(len(activity), np.float32), np.full(len(activity), -1)
+    # In each of the user's pauses: whether it ends the turn. It is marked until someone speaks.
+    ends_turn, paused = np.zeros((2, len(activity)), np.float32)
     for pause in find_pauses(activity):
         if pause.end_s < np.inf:
             start, end = round(pause.start_s * LABEL_RATE_HZ), round(pause.end_s * LABEL_RATE_HZ)
-            ends_turn[start:end], paused[start:end] = pause.ends_turn, np.arange(end - start) // _PER_HOP
-            paused[start:end][np.cumsum(activity[start:end, 1]) > 0] = -1
+            ends_turn[start:end], paused[start:end] = pause.ends_turn, activity[start:end, 1].cumsum() == 0
     return {
         "ends_turn": ends_turn[_AT_HOP_ENDS],
-        "paused_hops": paused[_AT_HOP_ENDS],
+        "paused": paused[_AT_HOP_ENDS],
         "activity": heard[_AT_HOP_ENDS].astype(np.float32),
         "state": objective.labels(activity)[_AT_HOP_ENDS],
     }
@@ -72,7 +77,7 @@ def _timing(rng: np.random.Generator, activity: Activity) -> Example:
 
 def draw_dialogue(rng: np.random.Generator, corpus: Corpus) -> Example:
     scene, activity = dialogue(rng, corpus, _DIALOGUE_FRAMES)
-    return _sound(rng, corpus, scene) | _timing(rng, activity)
+    return _sound(rng, corpus, scene, draw_noise(rng, corpus, len(scene.audio))) | _timing(rng, activity)
 
 
 def draw_timing(rng: np.random.Generator, corpus: Corpus) -> Example:

@@ -8,22 +8,32 @@ from torch import Tensor, nn
 from torch.nn.functional import (
     binary_cross_entropy_with_logits,
     cross_entropy,
-    layer_norm,
+    max_pool1d,
     mse_loss,
+    pad,
     smooth_l1_loss,
 )
 
-from vap_edge.model.objective import SILENCE_SUBSET
+from vap_edge.labels.pauses import CALLER_HOLDS_PER_END, caller_pause_outlasts
+from vap_edge.model.objective import BACKCHANNEL_SUBSET, SILENCE_SUBSET
 from vap_edge_export.network import lite, mimi
-from vap_edge_export.network.model import Tensors
+from vap_edge_export.network.model import SAMPLE_RATE, Tensors
 from vap_edge_export.network.state import State, initial_state
 from vap_edge_export.network.timing import TimingPredictor, evidence
-from vap_edge_export.training.acoustics import record
-from vap_edge_export.training.probe import pooled_depths
+from vap_edge_export.training.acoustics import record, wavering
+from vap_edge_export.training.probe import pooled
 
-_LABELS = 0.3  # beside the teacher's cue
+_LABELS = 0.15  # beside the teacher's cue
+# The teacher is slow, so each scene that it hears is recorded in several rooms.
+_SPEECH_VIEWS, _NOBODY_VIEWS = 4, 1
+_BYSTANDER_HOPS = 45
+_WORST_MOMENTS, _FEATURES = 0.08, 8.0
+_PAUSE_HOPS, _AGENT_PAUSE_HOPS = 75, 16
+_VOICE_LOGIT = -0.6
+# The cue is scaled on people who read and order. It says less of people who think as they speak.
+_TRUST = 0.6
 _NEXT_STATES = [np.flatnonzero(subset).tolist() for subset in SILENCE_SUBSET.T]
-_VIEWS = 4  # the teacher is slow, so each scene that it hears is recorded in several rooms
+_SHORT_STATES = [np.flatnonzero(BACKCHANNEL_SUBSET[:, 0] == short).tolist() for short in (True, False)]
 
 
 def from_start(layer: Callable[..., tuple[Tensor, State]], x: Tensor, silence: Tensor) -> Tensor:
@@ -44,101 +54,128 @@ def _weighted(errors: Tensor, weights: Tensor) -> Tensor:
     return (errors * weights).sum() / (weights.sum() + 1e-6)
 
 
-class EncoderStudent(nn.Module):
-    """Learns Silero's voice activity and the labelled pauses; given Mimi, its cue and features as well."""
+def _lately(active: Tensor, hops: int) -> Tensor:
+    """[batch, hops]: the most that it has been in the last `hops`."""
+    return max_pool1d(pad(active, (hops - 1, 0)), hops, 1)
 
-    def __init__(self) -> None:
+
+def record_views(batch: Tensors) -> Tensors:
+    """Each scene of speech, and then each of nobody, with the noise and the room of several others."""
+    views = _SPEECH_VIEWS + _NOBODY_VIEWS
+    noise, room, bystander = (
+        torch.cat([batch[name].roll(view, 0) for view in range(views)])
+        for name in ("noise", "room", "bystander")
+    )
+    near = torch.cat([batch["speech"]] * _SPEECH_VIEWS + [batch["nobody"]] * _NOBODY_VIEWS)
+    voice = torch.cat([batch["voice"]] * _SPEECH_VIEWS + [0 * batch["voice"]] * _NOBODY_VIEWS)
+    # Faint talk is background just after a nearer voice. With nothing to compare it to, it is not judged.
+    unjudged = _lately(bystander, 10) * (_lately(voice, _BYSTANDER_HOPS) < 0.5)
+    return {"audio": record(near, noise, room), "voice": voice, "voice_weight": 1 - unjudged.gt(0.1).float()}
+
+
+@torch.no_grad()
+def teach(teacher: mimi.MimiEncoder, speech: Tensor) -> Tensors:
+    """The teacher hears the scene dry, so the student learns to hear through rooms and noise."""
+    heard = pooled(teacher, speech + 1e-4 * torch.randn_like(speech))
+    features = heard[..., : mimi.WIDTH]
+    spread, mean = torch.std_mean(features, (0, 1))
+    return {
+        "taught_cue": teacher.head.linear(heard)[..., 1],
+        "features": (features - mean) / (spread + 1e-3),
+    }
+
+
+class EncoderStudent(nn.Module):
+    """Learns voice activity, labelled pauses and claims; given Mimi, its cue and features as well."""
+
+    def __init__(self, encoder: lite.LiteEncoder) -> None:
         super().__init__()
-        self.encoder = lite.LiteEncoder()
-        self.imitation = nn.Sequential(nn.LayerNorm(lite.WIDTH), nn.Linear(lite.WIDTH, mimi.WIDTH))
+        self.encoder = encoder
+        self.imitation = nn.Sequential(nn.LayerNorm(encoder.width), nn.Linear(encoder.width, mimi.WIDTH))
 
     def loss(self, batch: Tensors, teacher: mimi.MimiEncoder | None) -> Tensor:
-        views = _VIEWS if teacher else 1
-        targets = {name: batch[name].repeat(views, 1) for name in ("speech", "voice", "cue", "cue_weight")}
-        noise, room = (
-            torch.cat([batch[name].roll(view, 0) for view in range(views)]) for name in ("noise", "room")
-        )
-        hidden = hear(self.encoder.body, record(targets["speech"], noise, room))
-        voice, cue = self.encoder.head(hidden).unbind(-1)
-        loss = 2 * binary_cross_entropy_with_logits(voice, targets["voice"])
-        soft_labels = 0.1 + 0.8 * targets["cue"]
-        labelled = _weighted(_errors(cue, soft_labels), targets["cue_weight"])
+        if teacher:
+            batch = batch | {"speech": wavering(batch["speech"])}
+            batch |= teach(teacher, batch["speech"])
+        views = record_views(batch)
+
+        def target(name: str) -> Tensor:
+            return torch.cat([batch[name]] * _SPEECH_VIEWS)
+
+        hidden, spoken = hear(self.encoder.body, views["audio"]), _SPEECH_VIEWS * len(batch["speech"])
+        logits = self.encoder.head(hidden)
+        voice, (_, cue, claim) = logits[..., 0], logits[:spoken].unbind(-1)
+        loss = 4 * _weighted(_errors(voice, views["voice"]), views["voice_weight"])
+        # One moment of doubt is enough for a false turn, so each scene of nobody is also judged at its worst.
+        worst = (voice - 20 * (1 - views["voice_weight"]))[spoken:].topk(3).values
+        loss = loss + _WORST_MOMENTS * _errors(worst, torch.zeros_like(worst)).mean()
+        loss = loss + 0.6 * _weighted(_errors(claim, 0.01 + 0.98 * target("claim")), target("claim_weight"))
+        labelled = _weighted(_errors(cue, 0.1 + 0.8 * target("cue")), target("cue_weight"))
         if teacher is None:
             return loss + labelled
 
-        # The teacher hears the scene dry, so the student learns to hear through rooms and noise.
-        with torch.no_grad():
-            pooled = pooled_depths(teacher, batch["speech"] + 1e-4 * torch.randn_like(batch["speech"]), -1)[
-                :, :, 0
-            ]
-            taught_cue = teacher.head.linear(pooled)[..., 1].repeat(views, 1)
-            features = layer_norm(
-                pooled[..., : mimi.WIDTH].flatten(0, 1).T, (pooled.shape[0] * pooled.shape[1],)
-            )
-            features = features.T.unflatten(0, pooled.shape[:2]).repeat(views, 1, 1)
         # What counts is the half second after speech stops.
-        recent = nn.functional.max_pool1d(nn.functional.pad(targets["voice"], (14, 0)), 15, 1)
-        attention = recent * (1.15 - targets["voice"])
-        loss = (
-            loss
-            + _weighted(smooth_l1_loss(cue, taught_cue, reduction="none"), attention)
-            + _LABELS * labelled
-        )
-        return loss + _weighted(mse_loss(self.imitation(hidden), features, reduction="none").mean(-1), recent)
+        recent = _lately(target("voice"), 15)
+        errors = smooth_l1_loss(cue, target("taught_cue"), reduction="none")
+        loss = loss + 1.5 * _weighted(errors, recent * (1.15 - target("voice"))) + _LABELS * labelled
+        errors = mse_loss(self.imitation(hidden[:spoken]), target("features"), reduction="none")
+        return loss + _FEATURES * _weighted(errors.mean(-1), recent)
 
 
 def project(predictor: TimingPredictor, user: Tensor, agent_speaking: Tensor) -> Tensor:
-    """[batch, hops, 2] of the user's logits and [batch, hops] of the agent's activity -> state logits."""
+    """[batch, hops, 3] of the user's logits and [batch, hops] of the agent's activity -> state logits."""
     x = evidence(user, agent_speaking[..., None])
     return from_start(predictor.project, x, torch.zeros_like(x[:1, :1]))
 
 
-class PauseModel(nn.Module):
-    """The log odds that a pause ends the turn: the cue, plus a term that rises as the silence goes on."""
-
-    _HOPS = 64
-    _SURE_HOPS = 6  # later in a pause the cue has nothing to add
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.trust = nn.Parameter(torch.tensor(0.5))
-        self.prior = nn.Parameter(torch.tensor(0.0))
-        self.rises = nn.Parameter(torch.full((self._HOPS,), -2.3))
-
-    def forward(self, cue: Tensor, paused_hops: Tensor) -> Tensor:
-        hops = torch.arange(cue.shape[1], device=cue.device) - (paused_hops - self._SURE_HOPS).clamp_min(0)
-        waited = self.rises.exp().cumsum(0)[paused_hops.clamp(0, self._HOPS - 1)]
-        return self.prior + self.trust * cue.gather(1, hops.clamp_min(0)) + waited
+def _hops_since(active: Tensor) -> Tensor:
+    """[batch, hops]. Before the first time, it is large."""
+    hops = torch.arange(active.shape[1], device=active.device)
+    return hops - torch.where(active, hops, -1000).cummax(1).values
 
 
-class PredictorStudent(nn.Module):
-    """Learns the 256 states, and above all `p_next` in the user's pauses, on which decisions rest.
+def shift_odds(cue: Tensor, silent_hops: Tensor) -> Tensor:
+    """The log odds that a pause ends the turn, by Bayes' rule: from the cue, and from how few of real
+    callers' mid-turn pauses last this long."""
+    hops = torch.arange(cue.shape[1], device=cue.device)
+    # Later in a pause the cue has nothing to add.
+    heard = [cue.gather(1, (hops - (silent_hops - last).clamp_min(0)).clamp_min(0)) for last in (3, 4, 5, 6)]
+    lasting = caller_pause_outlasts(np.arange(_PAUSE_HOPS) * lite.HOP_SAMPLES / SAMPLE_RATE)
+    waited = -cue.new_tensor(CALLER_HOLDS_PER_END * lasting + 1e-3).log()
+    return _TRUST * torch.stack(heard).mean(0) + waited[silent_hops.clamp_max(_PAUSE_HOPS - 1)]
 
-    Where there is audio, `p_next` is taught by a `PauseModel` that is fitted alongside. From the labels
-    themselves, the predictor picks up the bank's quirks and the habits of telephone chat, and does worse on
-    real pauses than the bare cue.
+
+def _log_odds(logits: Tensor, states: list[int], others: list[int]) -> Tensor:
+    return logits[..., states].logsumexp(-1) - logits[..., others].logsumexp(-1)
+
+
+def predictor_loss(predictor: TimingPredictor, batch: Tensors) -> Tensor:
+    """The 256 states, and above all the two readings on which decisions rest.
+
+    Where there is audio, those are taught by rule from the encoders' cues. From the labels themselves, the
+    predictor picks up the banks' quirks and the habits of telephone chat, and does worse than the bare cues.
     """
+    voice, cue, claim = batch["user"].unbind(-1)
+    heard = cue != 0
+    cue = cue + heard * 0.6 * torch.randn_like(cue[:, :1])  # voices and microphones shift it
+    agent = batch["activity"][..., 1]
+    # From audio, the agent's activity is soft and late; from messages it is neither.
+    lag = torch.rand_like(agent[:, :1]).mul(2).sub(1).clamp_min(0)
+    agent = torch.lerp(agent, pad(agent, (1, 0))[:, :-1], lag)
+    logits = project(predictor, torch.stack([voice, cue, claim], -1), agent)
+    loss = cross_entropy(logits[:, : batch["state"].shape[1]].flatten(0, 1), batch["state"].flatten())
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.predictor = TimingPredictor()
-        self.pauses = PauseModel()
+    silent_hops, agent_silent_hops = _hops_since(voice > _VOICE_LOGIT), _hops_since(agent > 0.5)
+    paused = (
+        (silent_hops > 0)
+        & (silent_hops < _PAUSE_HOPS)
+        & (silent_hops < agent_silent_hops + _AGENT_PAUSE_HOPS)
+    )
+    paused = torch.where(heard, paused & (agent_silent_hops > 0), batch["paused"])
+    target = torch.where(heard, shift_odds(cue, silent_hops).sigmoid(), batch["ends_turn"])
+    shift = _log_odds(logits, *_NEXT_STATES[::-1])
+    loss = loss + 8 * _weighted(_errors(shift, target), paused * (0.3 + heard))
 
-    def loss(self, batch: Tensors) -> Tensor:
-        voice, cue = batch["user"].unbind(-1)
-        heard = cue != 0
-        cue = cue + heard * 0.4 * torch.randn_like(cue[:, :1])  # voices and microphones shift it
-        agent = batch["activity"][..., 1]
-        # From audio, the agent's activity is soft and late; from messages it is neither.
-        lag = torch.rand_like(agent[:, :1]).mul(2).sub(1).clamp_min(0)
-        agent = torch.lerp(agent, nn.functional.pad(agent, (1, 0))[:, :-1], lag)
-        logits = project(self.predictor, torch.stack([voice, cue], -1), agent)
-        loss = cross_entropy(logits[:, : batch["state"].shape[1]].flatten(0, 1), batch["state"].flatten())
-
-        paused, odds = batch["paused_hops"] >= 0, self.pauses(cue, batch["paused_hops"])
-        loss = loss + _weighted(_errors(odds, batch["ends_turn"]), paused & heard)
-        user_next, agent_next = (logits[..., states].logsumexp(-1) for states in _NEXT_STATES)
-        target = torch.where(heard, odds.detach().sigmoid(), batch["ends_turn"])
-        # The start of a pause matters most: that is where time is to be won.
-        weights = paused * (1 + 3 * heard * (batch["paused_hops"] < 10))
-        return loss + 4 * _weighted(_errors(agent_next - user_next, target), weights)
+    overlapping = heard & (silent_hops == 0) & (agent_silent_hops < _AGENT_PAUSE_HOPS)
+    short = _log_odds(logits, *_SHORT_STATES)
+    return loss + 3 * _weighted(_errors(short, (-claim).sigmoid()), overlapping)

@@ -1,4 +1,4 @@
-"""A whole training run: the recipe's stages, then weights, thresholds and bundles."""
+"""A whole training run: the trainer's stages, then weights, thresholds and bundles."""
 
 import json
 from collections.abc import Iterator
@@ -9,41 +9,52 @@ from vap_edge_export.checkpoints.mimi import MIMI
 from vap_edge_export.exporter import export
 from vap_edge_export.network.model import VapNetwork
 from vap_edge_export.own_models import assemble, load_own_model, save_weights
-from vap_edge_export.training.recipe import Recipe
 from vap_edge_export.training.thresholds import calibrate_thresholds
+from vap_edge_export.training.trainer import Trainer
 
 
-def _claim(recipe: Recipe, with_mimi: bool) -> None:
+def _check_resumable(trainer: Trainer, with_mimi: bool) -> None:
     """Checkpoints may only be resumed under the settings that made them."""
-    recordings = str(recipe.recordings.resolve()) if recipe.recordings else None
-    settings = {"seed": recipe.seed, "scale": recipe.scale, "mimi": with_mimi, "recordings": recordings}
-    path = recipe.run / "settings.json"
-    if any(recipe.run.glob("*.pt")) and path.exists() and json.loads(path.read_text()) != settings:
+    loader = trainer.loader
+    settings: dict[str, object] = {"seed": trainer.seed, "scale": loader.scale, "mimi": with_mimi}
+    for name, folder in (("recordings", loader.recordings), ("extras", loader.extras)):
+        settings[name] = folder and str(folder.resolve())
+    path = trainer.run / "settings.json"
+    if any(trainer.run.glob("*.pt")) and path.exists() and json.loads(path.read_text()) != settings:
         raise InputError(
-            f"{recipe.run} was begun with {path.read_text()}: repeat those options, or give another -o"
+            f"{trainer.run} was begun with {path.read_text()}: repeat those options with the release that "
+            "began it, or give another -o"
         )
-    recipe.run.mkdir(parents=True, exist_ok=True)
+    trainer.run.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(settings))
 
 
-def train(recipe: Recipe, output: Path, with_mimi: bool) -> Iterator[Path]:
-    """Yields each bundle's folder once it is written."""
-    if not (recipe.data / "speech/pauses.csv").is_file():
-        raise InputError(
-            f"{recipe.data} has no speech/pauses.csv: docs/training.md lists what training needs"
-        )
-    _claim(recipe, with_mimi)
+def write_model(network: VapNetwork, name: str, table: Path, output: Path) -> Path:
+    """Thresholds are found by running the bundle on the `table`'s pauses, and then go into it."""
 
-    def write(name: str, network: VapNetwork, thresholds: dict[str, float]) -> None:
+    def write(thresholds: dict[str, float]) -> None:
         save_weights(network, thresholds, output / "weights")
         # Each in the precision at which it is meant to run on a CPU.
         export(load_own_model(name, output / "weights"), output / name, "int8" if name == "mimi" else "fp32")
 
-    teacher = recipe.mimi_encoder(MIMI.download()) if with_mimi else None
-    voice = recipe.lite_encoder(teacher)
-    for name, mimi in list({"lite": None, "mimi": teacher}.items())[: 1 + with_mimi]:
-        network = assemble(voice, recipe.predictor(voice, mimi), mimi)
-        # Thresholds are found by running the bundle, and then go into it.
-        write(name, network, {})
-        write(name, network, calibrate_thresholds(output / name, recipe.data / "speech/pauses.csv"))
-        yield output / name
+    write({})
+    write(calibrate_thresholds(output / name, table))
+    return output / name
+
+
+def train(trainer: Trainer, output: Path, with_mimi: bool) -> Iterator[Path]:
+    """Yields each bundle's folder once it is written."""
+    table = trainer.loader.data / "speech/pauses.csv"
+    if not table.is_file():
+        raise InputError(
+            f"{trainer.loader.data} has no speech/pauses.csv: docs/training.md lists what training needs"
+        )
+    _check_resumable(trainer, with_mimi)
+    teacher = trainer.mimi_encoder(MIMI.download()) if with_mimi else None
+    voice = trainer.lite_encoder(teacher)
+    dialogues = trainer.dialogues(voice, teacher)
+    yield write_model(assemble(voice, trainer.predictor(dialogues, "lite")), "lite", table, output)
+    if teacher:
+        yield write_model(
+            assemble(voice, trainer.predictor(dialogues, "mimi"), teacher), "mimi", table, output
+        )

@@ -1,7 +1,10 @@
 """Lines for text-to-speech: what people really said before they paused, and whether they had finished."""
+# ruff: noqa: RUF001 (phonetic letters)
 
 import bisect
 import itertools
+import json
+import lzma
 import random
 import re
 from collections import Counter
@@ -13,18 +16,38 @@ from vap_edge.labels.annotations import Segment, Speakers, read_annotations
 from vap_edge.labels.switchboard import read_calls
 
 _PAUSE_S = 0.2
-_MAX_WORDS = 10
+_MAX_WORDS = 7
 _ASKS = re.compile(
     r"(so |and |well )?(do|did|are|is|have|can|would|what|how|where|why|who) (you|it|they|about)\b"
 )
-_LISTENER_WORDS = "Mm-hmm. Uh-huh. Mhm. Hmm. Yeah. Okay. Right. Oh. Sure. Yes. No. Yep. Really? Wow."
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+# Not sgd, whose licence would bind the weights.
+_TASK_TEXTS = ("evi_en", "multidogo", "restaurant8k", "slurp", "taskmaster4")
+# Double brackets hold phonemes. Each stands as often as it should be drawn.
+_BACKCHANNELS = (
+    *("[[ʌhˈʌ]]", "[[ʌhˈʌ]]", "[[əhˈʌ]]", "[[ɑːhˈɑː]]", "[[jˈæ]]", "[[jˈɛə]]", "[[jˈɛə]]", "[[jˈæə]]"),
+    *("[[jˈɑː]]", "Yeah", "[[jˈɛə jˈɛə]]", "[[mkˈeɪ]]"),
+    *("Yes", "Yep", "Yup", "Okay", "Okay", "Right", "Right", "Sure", "Oh", "Ah", "I see", "Alright"),
+    *("Oh okay", "[[ˈoʊ jˈɛə]]", "Wow", "Cool", "Great", "Good", "Nice", "Got it", "True", "Exactly"),
+)
+_BACKCHANNEL_OPENING = re.compile(
+    r"(y[eu]\w+|ok\w*|right|sure|oh+|ah|uh|um|h?m+|mhm|huh|i see|al+ ?right|wow|cool|great|good|nice)\b",
+    re.IGNORECASE,
+)
+_CLAIMS = (
+    *("Stop", "Stop", "Stop it", "Wait", "Wait", "Wait", "Wait wait", "Hold on", "Hold on", "Hang on"),
+    *("No", "No", "No", "No no", "Nope", "Oh no", "Sorry", "Sorry", "Excuse me", "Pardon", "What", "What"),
+    *("Why", "Where", "When", "Who", "How", "Which", "Hey", "Hello", "But", "Actually", "Cancel", "Wrong"),
+    *("Quiet", "Enough", "Help", "Pause", "Skip", "Next", "Go back", "Repeat", "Again", "Please", "Listen"),
+    *("One moment", "Just a sec", "Shut up", "Not that", "Never mind", "Oh wait", "Okay stop", "I mean"),
+)
 
 
 class Line(NamedTuple):
     text: str
     ends_turn: bool
     unspoken: str = ""
-    """Words that are synthesised after `text` and then cut off, which leaves the voice in mid-phrase."""
+    """What the speaker went on to say. It is synthesised and cut off, which leaves the voice in mid-turn."""
 
 
 def _spoken(words: list[Segment]) -> str:
@@ -64,13 +87,40 @@ def _consultation_lines(path: Path) -> Iterator[Line]:
                     yield Line(said.rstrip(","), False, " ".join(words[cut : cut + 3]))
 
 
+def _task_lines(rng: random.Random, path: Path) -> Iterator[Line]:
+    """What people say to agents: requests, names, dates and numbers. Each turn gives an end and a hold."""
+    with lzma.open(path, "rt", encoding="utf-8") as file:
+        turns = [json.loads(row)["user"] for row in itertools.islice(file, 5000)]
+    for turn in turns:
+        turn = re.sub(r"\d{4,}", lambda run: "".join(f" {_DIGITS[int(digit)]} " for digit in run[0]), turn)
+        words = re.findall(r"[A-Za-z0-9']+", turn)
+        if len(words) < 2:
+            continue
+        yield Line(" ".join(words[-_MAX_WORDS:]) + ("?" if turn.endswith("?") else "."), True)
+        cut = rng.randrange(1, len(words))
+        said = words[:cut] + rng.choice([[], [], [], ["uh"], ["um"]])
+        yield Line(" ".join(said[-_MAX_WORDS:]), False, " ".join(words[cut : cut + 3]))
+
+
+def opens_like_a_backchannel(line: Line) -> bool:
+    return bool(_BACKCHANNEL_OPENING.match(line.text))
+
+
+def remarks(count: int, *, claims: bool) -> list[Line]:
+    """What people say over an agent: backchannels, or short claims to the floor."""
+    texts, rng = _CLAIMS if claims else _BACKCHANNELS, random.Random(0)
+    return [Line(texts[index % len(texts)] + rng.choice("...!?,"), True) for index in range(count)]
+
+
 def write_script(data: Path, count: int) -> list[Line]:
     """`count` lines, ends and holds in turn. A longer script begins with the shorter one."""
     rng = random.Random(0)
     calls = read_calls(data / "switchboard/train.words.tsv.xz").values()
+    task_texts = [data / f"turn_texts/{name}.jsonl.xz" for name in _TASK_TEXTS]
     corpora = [
         [line for call in calls for line in _call_lines(call)],
         [line for path in sorted(data.glob("primock57/*.TextGrid")) for line in _consultation_lines(path)],
+        [line for path in task_texts if path.exists() for line in _task_lines(rng, path)],
     ]
 
     def last_word(line: Line) -> str:
@@ -91,12 +141,4 @@ def write_script(data: Path, count: int) -> list[Line]:
         for ends in (True, False)
         if corpus
     ]
-    script = []
-    for index in range(count):
-        line = rng.choice(pools[index % len(pools)])
-        if line.ends_turn and rng.random() < 0.06:
-            line = Line(rng.choice(_LISTENER_WORDS.split()), True)
-        elif not line.ends_turn and rng.random() < 0.7:
-            line = Line(line.text + ",", False)
-        script.append(line)
-    return script
+    return [rng.choice(pools[index % len(pools)]) for index in range(count)]

@@ -1,47 +1,58 @@
-"""Calibrates a trained bundle's decision thresholds on the `select` pauses."""
+"""Calibrates a trained bundle's decision thresholds on the `select` pauses, at real callers' lengths."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from vap_edge.config import Config
-from vap_edge.labels.pauses import MIN_PAUSE_S
-from vap_edge_bench.accuracy.cases import find_cases
-from vap_edge_bench.accuracy.tally import Tally
+from vap_edge.labels.conversation import SAMPLE_RATE, Conversation
+from vap_edge.labels.pauses import MIN_PAUSE_S, Pause, append_silence, caller_pause_outlasts
+from vap_edge.labels.readers import from_pause_table
+from vap_edge_bench.accuracy.cutoffs import PauseTrace, Sweep, trace_pauses
 from vap_edge_bench.accuracy.traces import Tracer
-from vap_edge_bench.accuracy.tuning import tune
 
-# People reading out orders and numbers pause more briefly than visitors who must think. A short timeout would
-# look best on our pauses and cut those visitors off, so the durations are fixed and only the threshold is
-# tuned.
-_MIN_SILENCE_S, _TIMEOUT_S = 0.2, 1.5
-# Our predictors can't hear the difference between "yeah" and the start of a sentence, so length decides, as
-# late as still lets `yield_turn` come within a second. `duck` has lowered the agent's voice by then.
-_OVERLAP = {"min_interruption_s": 0.88, "max_backchannel_s": 0.88, "resume_silence_s": 0.44}
-_CUT_OFFS = 0.03
-_PREPARED_ENDS = 0.7
-_ANNOUNCED_HOLDS = 0.6
+# The predictor is taught to give true chances, so most thresholds are the same for any run.
+_FIXED = {
+    "sure_threshold": 0.8,
+    "min_silence_s": 0.4,
+    "timeout_s": 2.2,
+    "prepare_threshold": 0.6,
+    "hold_threshold": 0.5,
+    "min_interruption_s": 0.32,
+    "max_backchannel_s": 1.0,
+    "yield_threshold": 0.0,
+    "user_backchannel_threshold": 0.1,
+    "short_claim_threshold": 0.5,
+    "resume_silence_s": 0.44,
+}
+_CUT_OFFS = 0.08
 _NODDED_HOLDS = 0.3
 
 
+def _endless_holds(table: Path) -> Iterator[Conversation]:
+    """Each mid-turn pause, left silent. People who read out orders pause more briefly than visitors do."""
+    for recording in from_pause_table(table, "select"):
+        assert recording.audio is not None
+        for start_s in (pause.start_s for pause in recording.pauses if not pause.ends_turn):
+            speech = recording.audio[: round((start_s + MIN_PAUSE_S) * SAMPLE_RATE)]
+            audio = append_silence(speech, SAMPLE_RATE)
+            yield replace(recording, audio=audio, pauses=[Pause(start_s, np.inf, ends_turn=False)])
+
+
 def calibrate_thresholds(bundle: Path, table: Path) -> dict[str, float]:
-    tracer = Tracer(Config(model=str(bundle.resolve())))
-    tally, nods = Tally(), []
-    for case in tqdm(find_cases([table], "select"), "thresholds", unit=" recordings", disable=None):
+    tracer = Tracer(Config(model=str(bundle.resolve()), decisions=_FIXED))
+    holds, nods = list[PauseTrace](), []
+    for case in tqdm(_endless_holds(table), "thresholds", unit=" pauses", disable=None):
         trace = tracer(case)
-        tally.add(case, trace, tracer.settings)
+        holds += trace_pauses(case, trace, tracer.settings)
         assert trace.p_backchannel is not None
-        holds = (pause for pause in case.pauses if not pause.ends_turn)
-        nods += [trace.p_backchannel[trace.hop_at(hold.start_s + MIN_PAUSE_S), 1] for hold in holds]
-    shifts, ends = map(
-        np.array, zip(*((pause.score, pause.ends_turn) for _, pause in tally.pauses), strict=True)
-    )
-    policy = tune(tally, max(_CUT_OFFS, 1 / len(nods)), _MIN_SILENCE_S, _TIMEOUT_S).policy
-    prepare = min(np.quantile(shifts[ends], 1 - _PREPARED_ENDS), policy.take_threshold)
-    thresholds = policy._asdict() | {
-        "prepare_threshold": prepare,
-        "hold_threshold": min(np.quantile(shifts[~ends], _ANNOUNCED_HOLDS), prepare),
-        "backchannel_threshold": np.quantile(nods, 1 - _NODDED_HOLDS),
-    }
-    return _OVERLAP | {name: float(f"{value:.3g}") for name, value in thresholds.items()}
+        nods.append(trace.p_backchannel[trace.hop_at(case.pauses[0].start_s + MIN_PAUSE_S), 1])
+    sweep = Sweep.of(holds, [_FIXED["min_silence_s"]], [_FIXED["timeout_s"]])
+    cut_offs = caller_pause_outlasts(sweep.speaks_s).mean(axis=1)
+    # Between the sweep's own steps. Cut-offs fall as the threshold rises.
+    take = np.interp(-_CUT_OFFS, -cut_offs, [policy.take_threshold for policy in sweep.policies])
+    found = {"take_threshold": take, "backchannel_threshold": np.quantile(nods, 1 - _NODDED_HOLDS)}
+    return _FIXED | {name: float(f"{value:.3g}") for name, value in found.items()}

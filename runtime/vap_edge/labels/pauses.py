@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from vap_edge.errors import InputError
 from vap_edge.labels.annotations import bridge, runs, seconds
@@ -16,6 +16,10 @@ _MIN_TURN_S = 1.0
 _MAX_HOLD_S = 3.0
 APPENDED_S = 3.0
 _COLUMNS = ("file", "split", "start_s", "end_s", "label")
+# The mid-turn pauses of people who spoke English to a voice agent, spontaneously: 148 pauses in 100 turns.
+_CALLER_SHARES = (0, 0.25, 0.5, 0.75, 0.9, 0.95, 1)
+_CALLER_PAUSES_S = (0.1, 0.3, 0.4, 0.8, 1.25, 1.8, 3.2)
+CALLER_HOLDS_PER_END = 1.48
 
 
 class Pause(NamedTuple):
@@ -23,6 +27,16 @@ class Pause(NamedTuple):
     end_s: float
     """When the user next speaks; infinite if they never do."""
     ends_turn: bool
+
+
+def caller_pause_s(share: float) -> float:
+    """The length that this share of callers' mid-turn pauses stay under."""
+    return float(np.interp(share, _CALLER_SHARES, _CALLER_PAUSES_S))
+
+
+def caller_pause_outlasts(wait_s: ArrayLike) -> NDArray[np.float64]:
+    """The chance that a caller's mid-turn pause lasts longer than this."""
+    return 1 - np.interp(np.asarray(wait_s), _CALLER_PAUSES_S, _CALLER_SHARES)
 
 
 def find_pauses(activity: NDArray[np.bool_]) -> list[Pause]:

@@ -1,0 +1,1 @@
+"""What a lobby does to the product: scenes with a target each."""
