@@ -1,6 +1,6 @@
 """What the pipeline and the service say. Each class is one `type` of the socket protocol."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 PROTOCOL = 1
@@ -36,6 +36,8 @@ class Frame(Timed):
     vad: Pair
     shift: float | None = None
     """The chance that the user has handed over the floor: the number that the thresholds are held to."""
+    background: bool = False
+    """The user's `vad` is talk much fainter than the visitor's, which counts as silence."""
     p_now: Pair | None = None
     p_future: Pair | None = None
     p_next: Pair | None = None
@@ -199,6 +201,12 @@ class Status(Timed):
     echo_delay_s: float | None
     levels_db: Pair
     """The last block's RMS in dBFS, for the microphone before echo cancellation and for the agent."""
+    visitor_level_db: float | None = None
+    """The RMS in dBFS of the speech of the person being served, while it is known."""
+    present: bool = True
+    """False while a client says that nobody is there."""
+    ignored_s: dict[str, float] = field(default_factory=dict)
+    """How much voice has been ignored since the start, for each reason."""
     channel_levels_db: tuple[float, ...] = ()
     """Live only: the same for each of the source's channels, over the last quarter of a second."""
     faults: tuple[str, ...] = ()

@@ -14,7 +14,7 @@ from vap_edge.ipc.wire import RequestLike, decode_request
 from vap_edge.listeners.choice import open_listener
 from vap_edge.messages import EchoVerdict, Gap, Mode, Status, TimedMessage, TurnState
 from vap_edge.model.model import ModelLike
-from vap_edge.requests import Activity, Agent, AgentAudio, GetStatus, Reset
+from vap_edge.requests import Activity, Agent, AgentAudio, GetStatus, Presence, Reset
 from vap_edge.status import Summary, build_status
 from vap_edge.turns.decider import Decider
 
@@ -43,7 +43,7 @@ class Pipeline:
         self._hearing = Hearing(self.config.audio, self.roles, self.sample_rate, self.manifest)
         self.agent_block = self._hearing.block[-1]
         """The agent's audio in the model's last block, however it came."""
-        self._listener = open_listener(self.config, loaded, self.roles, self._hearing.mute)
+        self._listener = open_listener(self.config, loaded, self.roles, self._hearing)
         self._closed = False
         self.reset()
 
@@ -78,6 +78,9 @@ class Pipeline:
                 self._hearing.send(request)
             case Activity():
                 return self._decider.take(self._listener.send(request, self.t))
+            case Presence(present=present) if present != self._decider.present:
+                self._hearing.visitor.reset()
+                return [*self._decider.set_presence(present, self.t)]
             case Reset():
                 self._hearing.reset()
                 self._listener.reset(self.t)
@@ -104,7 +107,7 @@ class Pipeline:
         return Summary.of(self._hearing, self._listener, self._decider)
 
     def status(self) -> Status:
-        return build_status(self.manifest.name, self.backend, self.summary(), self._hearing, self._listener)
+        return build_status(self.manifest.name, self.backend, self._hearing, self._listener, self._decider)
 
     @property
     def state(self) -> TurnState:

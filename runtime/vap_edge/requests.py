@@ -55,8 +55,16 @@ class Activity:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Presence:
+    """From a camera or a sensor: whether anybody is there. While nobody is, nothing is a turn."""
+
+    type: Literal["presence"] = "presence"
+    present: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reset:
-    """A new visitor: forget everything heard so far."""
+    """A new visitor: forget everything heard so far, except how the room echoes."""
 
     type: Literal["reset"] = "reset"
 
@@ -68,4 +76,4 @@ class GetStatus:
     type: Literal["status"] = "status"
 
 
-Request = Subscribe | Agent | AgentAudio | Activity | Reset | GetStatus
+Request = Subscribe | Agent | AgentAudio | Activity | Presence | Reset | GetStatus

@@ -26,7 +26,7 @@ class Summary(NamedTuple):
         return cls(decider.state, listener.mode, barge_in, echo.verdict, echo.delay_s, listener.faults)
 
 
-def build_status(model: str, backend: str, summary: Summary, hearing: Hearing, listener: Listener) -> Status:
+def build_status(model: str, backend: str, hearing: Hearing, listener: Listener, decider: Decider) -> Status:
     return Status(
         t=hearing.t,
         model=model,
@@ -35,5 +35,8 @@ def build_status(model: str, backend: str, summary: Summary, hearing: Hearing, l
         gaps=hearing.gaps,
         lost_s=round(hearing.lost_s, 6),
         levels_db=hearing.levels_db,
-        **summary._asdict(),
+        visitor_level_db=hearing.visitor.level_db,
+        present=decider.present,
+        ignored_s={reason: round(seconds, 3) for reason, seconds in decider.ignored_s.items()},
+        **Summary.of(hearing, listener, decider)._asdict(),
     )

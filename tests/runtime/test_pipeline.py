@@ -192,7 +192,7 @@ def test_frames_hold_the_very_numbers_that_decide(scene):
             frame = message
             assert frame.shift == frame.p_next[1]
             threshold = settings.vad_off_threshold if voiced_hops else settings.vad_on_threshold
-            voiced_hops = voiced_hops + 1 if frame.vad[0] >= threshold else 0
+            voiced_hops = voiced_hops + 1 if frame.vad[0] >= threshold and not frame.background else 0
             # Two hops of voice are speech, so an event must have said so by the third.
             assert voiced_hops < 3 or speaking
         elif message.type.startswith("speech") and message.speaker == "user":

@@ -47,8 +47,10 @@ class PauseTrace(NamedTuple):
 def trace_pauses(case: Conversation, trace: Trace, settings: DecisionSettings) -> Iterator[PauseTrace]:
     voice = Voice.of_user(settings, trace.hop_s)
     silence_s, heard = np.zeros(len(trace.vad)), False
+    background = set(trace.background)
     for hop, vad in enumerate(trace.vad.tolist()):
-        heard |= voice.update(vad) == "start"
+        voice.update(0.0 if hop in background else vad)
+        heard |= voice.sure
         silence_s[hop] = voice.silence_s * heard
     for pause in case.pauses:
         first = int(pause.start_s / trace.hop_s + 1e-6)

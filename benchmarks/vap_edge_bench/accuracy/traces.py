@@ -36,6 +36,8 @@ class Trace:
     p_backchannel: Columns | None = None
     events: list[TimedMessage] | None = None
     """None for a peer, which makes no decisions."""
+    background: Sequence[int] = ()
+    """The hops whose `vad` counts as silence."""
 
     @classmethod
     def of(cls, hop_s: float, hops: Sequence[Projection | Frame], events: list[TimedMessage]) -> "Trace":
@@ -43,7 +45,8 @@ class Trace:
             return np.array([getattr(hop, name) for hop in hops]) if hops and getattr(hops[0], name) else None
 
         vad, shift = np.array([(hop.vad[0], hop.shift) for hop in hops], float).reshape(-1, 2).T
-        return cls(hop_s, vad, shift, pairs("p_next"), pairs("p_backchannel"), events)
+        background = [index for index, hop in enumerate(hops) if isinstance(hop, Frame) and hop.background]
+        return cls(hop_s, vad, shift, pairs("p_next"), pairs("p_backchannel"), events, background)
 
     def hop_at(self, t_s: float) -> int:
         """The hop whose end is nearest."""

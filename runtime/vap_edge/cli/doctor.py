@@ -10,6 +10,8 @@ from vap_edge.cli.options import Commands, add_model_options, config_from, numbe
 from vap_edge.errors import InputError
 
 _DEVICE_S, _FILE_S = 10, 30
+_FLOOR_S = 60
+_PROMPT = "have the agent speak, and then speak yourself"
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +24,12 @@ def add_parser(commands: Commands) -> None:
     source.add_argument("--device", metavar="PCM", help="an ALSA capture device (default: default)")
     source.add_argument("--input", metavar="AUDIO", help="examine the start of this file instead")
     parser.add_argument(
-        "--seconds", type=number_between(1, 120), help=f"default: {_DEVICE_S}, or {_FILE_S} of a file"
+        "--seconds",
+        type=number_between(1, 120),
+        help=f"default: {_DEVICE_S}, {_FILE_S} of a file, or {_FLOOR_S} with --floor",
+    )
+    parser.add_argument(
+        "--floor", action="store_true", help="with nobody near: measure background talk, so as to ignore it"
     )
     parser.add_argument("--channels", type=int, metavar="N", help="to capture (default: all that it has)")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="save the config in this new file")
@@ -36,6 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from vap_edge.sources.alsa import capture_devices
     from vap_edge.tools.doctor import sample
     from vap_edge.tools.doctor.examination import examine
+    from vap_edge.tools.doctor.floor import Floor, measure_floor
     from vap_edge.tools.doctor.report import describe
 
     config = config_from(args, {"audio.device": args.device, "audio.channels": args.channels})
@@ -43,14 +51,17 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("this config takes activity messages and no audio: give doctor another")
     if args.output and args.output.exists():
         raise InputError(f"{args.output} exists: give -o another name, or delete it")
+    seconds = args.seconds or (_FLOOR_S if args.floor else _FILE_S if args.input else _DEVICE_S)
     if args.input:
-        heard = sample.from_file(args.input, config, args.seconds or _FILE_S)
+        heard = sample.from_file(args.input, config, seconds)
     else:
         listing = "\n  ".join(["Capture devices:", *(capture_devices() or ["none that ALSA lists"])])
         print(f"{listing}\n", file=sys.stderr if args.json else sys.stdout, flush=True)
-        heard = sample.from_device(config, args.seconds or _DEVICE_S)
-    findings = examine(heard)
-    print(msgspec.json.encode(findings).decode() if args.json else describe(findings), flush=True)
+        prompt = "stand away, and keep the agent silent" if args.floor else _PROMPT
+        heard = sample.from_device(config, seconds, prompt)
+    findings = measure_floor(heard) if args.floor else examine(heard)
+    report = str(findings) if isinstance(findings, Floor) else describe(findings)
+    print(msgspec.json.encode(findings).decode() if args.json else report, flush=True)
     if findings.problems:
         return FAILURE
     if args.output:

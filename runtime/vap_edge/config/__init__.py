@@ -37,6 +37,7 @@ class AudioConfig(_Table, frozen=True, kw_only=True):
     agent_device: Text | None = None
     microphone_cancels_echo: bool = False
     cancel_echo: bool = True
+    floor_db: Annotated[float, msgspec.Meta(ge=-120, le=0)] | None = None
     dead_after_s: Annotated[float, msgspec.Meta(ge=1, le=86_400)] = 60.0
 
     def __post_init__(self) -> None:

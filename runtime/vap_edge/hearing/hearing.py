@@ -13,6 +13,8 @@ from vap_edge.hearing.copied import CopiedChannel
 from vap_edge.hearing.echo.bank import EchoBank
 from vap_edge.hearing.heard import Heard
 from vap_edge.hearing.mute import Mute
+from vap_edge.hearing.offset import Offset
+from vap_edge.hearing.visitor import Visitor
 from vap_edge.messages import Pair
 from vap_edge.model.bundle import Manifest
 from vap_edge.requests import Agent, AgentAudio
@@ -29,11 +31,13 @@ class Hearing:
         self.block = np.zeros((len(channels), manifest.block_samples), np.float32)
         self._feeder = BlockFeeder(self.block, rate, sample_rate, channels)
         self._copy = CopiedChannel(self.block) if roles.agent_is_assumed else None
+        self._offsets = [Offset(row, self._block_s) for row in self.block[:-1]]
         self._agent = AgentVoice(self.block[-1], rate, sample_rate, captured=roles.agent is not None)
         self.echo = EchoBank(self.block, rate, config.cancel_echo)
         self._reference_failed = False  # the agent last spoke with no sound in its audio
         self.mute = Mute()
-        """The listener steps it, since only the listener knows whether a microphone holds a voice."""
+        self.visitor = Visitor(self._block_s, config.floor_db)
+        """The listener steps these two, since only the listener knows whether a microphone holds a voice."""
         self.restart()
 
     @property
@@ -74,6 +78,8 @@ class Hearing:
         t = round(self._origin_s + self._feeder.blocks * self._block_s, 6)
         if self._copy and not self._copy.ruled_out:
             self._copy.step()
+        for offset in self._offsets:
+            offset.step()
         flag, echo = self._agent.step(self._position), self.echo
         missed_s = echo.step() if self._agent.has_audio else 0.0
         # An agent channel that has gone digitally silent is no reference.
@@ -105,6 +111,9 @@ class Hearing:
         self._agent.reset()
         self.echo.reset()
         self.mute.reset()
+        self.visitor.reset()
+        for offset in self._offsets:
+            offset.reset()
         self._start_block()
 
     def restart(self) -> None:
@@ -112,6 +121,7 @@ class Hearing:
         self._position = self.gaps = 0
         self.lost_s = 0.0
         self._agent.restart()
+        self.mute.restart()
         self.reset()
 
     def _into_block_s(self) -> float:

@@ -9,7 +9,7 @@ from pathlib import Path
 from vap_edge.errors import VapEdgeError
 from vap_edge.ipc import wire
 from vap_edge.ipc.paths import defaults_for_client
-from vap_edge.requests import Agent, Reset, Subscribe
+from vap_edge.requests import Agent, Presence, Reset, Subscribe
 
 SocketPath = str | os.PathLike[str]
 
@@ -26,7 +26,7 @@ class Session:
         self.closed = False
         # What a service that has restarted must be told again.
         self._subscription = Subscribe(frames=frames)
-        self._speaking = False
+        self._speaking = self._absent = False
 
     @property
     def may_reconnect(self) -> bool:
@@ -36,6 +36,7 @@ class Session:
         """A new connection, on which all that still stands has been said. Later ones go to the same path."""
         connection = self._dial(blocking)
         standing = wire.encode(self._subscription) + self._speaking * wire.encode(Agent(speaking=True))
+        standing += self._absent * wire.encode(Presence(present=False))
         with suppress(OSError):  # it may have refused us, and its reason is still there to read
             connection.sendall(standing, socket.MSG_NOSIGNAL)
         return connection
@@ -66,6 +67,8 @@ class Session:
         request = wire.decode_request(request)
         if isinstance(request, Subscribe):
             self._subscription = request
+        elif isinstance(request, Presence):
+            self._absent = not request.present
         elif isinstance(request, Agent | Reset):
             self._speaking = isinstance(request, Agent) and request.speaking
         return wire.encode(request)

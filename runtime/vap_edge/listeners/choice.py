@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from vap_edge.config import Config
 from vap_edge.hearing.channels import Roles
 from vap_edge.hearing.heard import Heard
-from vap_edge.hearing.mute import Mute
+from vap_edge.hearing.hearing import Hearing
 from vap_edge.listeners.activity import ActivityListener
 from vap_edge.listeners.listener import Listener
 from vap_edge.listeners.microphones import MicrophonesListener
@@ -16,13 +16,13 @@ from vap_edge.requests import Activity
 from vap_edge.turns.evidence import Finding, NewListener
 
 
-def open_listener(config: Config, model: Model, roles: Roles, mute: Mute) -> Listener:
+def open_listener(config: Config, model: Model, roles: Roles, hearing: Hearing) -> Listener:
     """Call `restart` on it before the first block."""
     if config.group.has_microphones:
-        return MicrophonesListener(config, model, list(roles.microphones), mute)
+        return MicrophonesListener(config, model, list(roles.microphones), hearing.mute)
     if config.group.source == "activity":
         return ActivityListener(config)
-    return AutoListener(VapListener(config, model, mute), ActivityListener(config))
+    return AutoListener(VapListener(config, model, hearing.mute, hearing.visitor), ActivityListener(config))
 
 
 class AutoListener(Listener):

@@ -4,6 +4,7 @@ from vap_edge.config import Config
 from vap_edge.config.decisions import settings_for
 from vap_edge.hearing.heard import Heard
 from vap_edge.hearing.mute import Mute
+from vap_edge.hearing.visitor import Visitor
 from vap_edge.listeners.listener import Listener
 from vap_edge.messages import Frame
 from vap_edge.model.model import Model
@@ -12,16 +13,17 @@ from vap_edge.turns.evidence import Evidence, Finding, Retraction
 
 
 class VapListener(Listener):
-    """A frame's `vad` and `shift` are the very numbers of its evidence."""
+    """A frame's `vad`, `shift` and `background` are the very values of its evidence."""
 
     mode = "dyad"
 
-    def __init__(self, config: Config, model: Model, mute: Mute) -> None:
+    def __init__(self, config: Config, model: Model, mute: Mute, visitor: Visitor) -> None:
         self.settings = settings_for(model.manifest.thresholds, config.decisions)
         self.hop_s = model.manifest.hop_s
         self._hears_agent = model.manifest.head != "mono"
         self._projector = Projector(model)
-        self._mute = mute
+        self._mute, self._visitor = mute, visitor
+        self._voiced = False
 
     def step(self, heard: Heard) -> list[Finding]:
         findings: list[Finding] = []
@@ -31,12 +33,15 @@ class VapListener(Listener):
             findings.append(Retraction(t, heard.missed_echo_s))
         projection = self._projector.step(heard.audio, flag)
         if projection is None:
+            self._visitor.step(heard, self._voiced)
             return findings
         (user, agent), p_now, p_future, p_next, p_backchannel, p_active_now, p_active_future = projection
         if heard.ignored[0]:
             user = 0.0
         if muted := self._mute.step(heard, user >= self.settings.vad_off_threshold, self.hop_s):
             user = 0.0
+        self._voiced = user >= self.settings.vad_off_threshold
+        background = self._visitor.step(heard, self._voiced)
         if heard.agent_audible and not self._hears_agent:
             agent = 1.0
         shift = projection.shift
@@ -44,6 +49,7 @@ class VapListener(Listener):
             t=t,
             vad=(user, agent),
             shift=shift,
+            background=background,
             p_now=p_now,
             p_future=p_future,
             p_next=p_next,
@@ -53,12 +59,15 @@ class VapListener(Listener):
         )
         by_user, by_agent = p_backchannel or (0.0, None)
         self.frames += 1
-        findings += frame, Evidence(t, user, agent, shift, by_user, by_agent, flag, muted, heard.maybe_echo)
-        return findings
+        evidence = Evidence(
+            t, user, agent, shift, by_user, by_agent, flag, muted, heard.maybe_echo, background
+        )
+        return [*findings, frame, evidence]
 
     def reset(self, t: float) -> None:
         self._projector.reset()
         self._mute.reset()
+        self._voiced = False
 
     def close(self) -> None:
         self._projector.close()

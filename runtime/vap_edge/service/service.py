@@ -12,7 +12,7 @@ from vap_edge.ipc import wire
 from vap_edge.ipc.server import Reply, Server
 from vap_edge.messages import Frame, Group, Hello, Status
 from vap_edge.pipeline import Pipeline
-from vap_edge.requests import Agent, Request, Reset, Subscribe
+from vap_edge.requests import Agent, Presence, Request, Reset, Subscribe
 from vap_edge.service.inference import Batch, Inference
 from vap_edge.service.microphone import GroupWatch, MicrophoneWatch
 from vap_edge.service.supervisor import Supervisor
@@ -69,6 +69,7 @@ class Service:
         self._published_summary = self._summary = self._inference.summary
         self._frames_wanted = False
         self._speaker: Reply | None = None  # the client on whose word the agent is speaking
+        self._sensor: Reply | None = None  # the one on whose word nobody is there
 
     def stop(self) -> None:
         """Make `run` return. Safe in a signal handler, and from any thread."""
@@ -166,10 +167,15 @@ class Service:
             raise InputError("too many messages are waiting for the model: send fewer")
         if isinstance(request, Agent | Reset):
             self._speaker = reply if isinstance(request, Agent) and request.speaking else None
+        elif isinstance(request, Presence):
+            self._sensor = None if request.present else reply
         self._inference.submit(request, reply)
 
     def _leave(self, reply: Reply) -> None:
-        """A client that goes while the agent is speaking can never say that it has finished."""
+        """A client that has gone can never take back its word, which would leave the service deaf."""
         if reply == self._speaker:
             self._speaker = None
             self._inference.submit(Agent(speaking=False), reply)
+        if reply == self._sensor:
+            self._sensor = None
+            self._inference.submit(Presence(present=True), reply)

@@ -1,5 +1,6 @@
 """The turn state of one user and one agent. docs/decisions.md has the table that this follows."""
 
+import math
 from collections.abc import Iterable
 
 from vap_edge.config.decisions import DecisionSettings
@@ -21,6 +22,7 @@ from vap_edge.messages import (
     YieldTurn,
 )
 from vap_edge.turns.evidence import Evidence, Finding, NewListener, Retraction
+from vap_edge.turns.overlap import Overlap
 from vap_edge.turns.take_turn import TakeRule
 from vap_edge.turns.voice import Edge, Voice, whole_hops
 
@@ -33,6 +35,9 @@ class Decider:
     """Durations are counted in hops of evidence; `t` only stamps the events."""
 
     def __init__(self, settings: DecisionSettings, hop_s: float) -> None:
+        self.present = True
+        self.ignored_s = {"background": 0.0, "absent": 0.0, "unsure": 0.0}
+        """Voice that counted for nothing: too faint, with nobody there, or never surely speech."""
         self._configure(settings, hop_s)
 
     def _configure(self, settings: DecisionSettings, hop_s: float) -> None:
@@ -43,19 +48,23 @@ class Decider:
         self._backchannel_after = whole_hops(settings.backchannel_after_s, hop_s)
         self._backchannel_interval = whole_hops(settings.backchannel_interval_s, hop_s)
         self._agent_backchannel = whole_hops(settings.agent_backchannel_s, hop_s)
-        self._min_interruption = whole_hops(settings.min_interruption_s, hop_s)
-        self._max_backchannel = whole_hops(settings.max_backchannel_s, hop_s)
+        self._early_answer = whole_hops(settings.early_answer_s, hop_s)
         self._resume_silence = whole_hops(settings.resume_silence_s, hop_s)
         self._start_afresh()
 
     def _start_afresh(self) -> None:
         self._user = Voice.of_user(self._settings, self._hop_s)
         self._agent = Voice(self._settings, self._hop_s, self._settings.agent_pause_s)
+        self._overlap = Overlap(self._settings, self._hop_s, self._user)
         self._hop = 0
         self._yielded = False  # the agent has been told to stop, and has not yet
         self._enter("idle")
 
     def _enter(self, state: TurnState) -> None:
+        if state not in ("agent", "overlap"):
+            self._replied = False  # the user has spoken in the agent's present turn
+        if state != "overlap":
+            self._overlap.forget()
         self.state = state
         # The hops at which things happened, or next may.
         self._user_began = self._hop - self._user.speech_hops
@@ -63,7 +72,6 @@ class Decider:
         self._next_prepare = self._hop
         self._next_backchannel = self._hop + self._backchannel_after
         self._held = False  # `hold` has been sent for this pause
-        self._replied = False  # the user has spoken since the agent's voice was last heard
 
     def take(self, findings: Iterable[Finding]) -> list[TimedMessage]:
         """A listener's own messages as they are, with the events that its other findings cause."""
@@ -85,8 +93,10 @@ class Decider:
         self._hop += 1
         if evidence.muted and not self._user.speaking:
             self._user.lose_audio()
-        if user_edge := self._user.update(evidence.user_voice):
+        if user_edge := self._user.update(self._users_voice(evidence)):
             events.append(_edge_event(user_edge, "user", t))
+            if user_edge == "end" and not self._user.sure and self.state != "user":
+                self.ignored_s["unsure"] += (self._user.speech_hops - self._user.silent_hops) * self._hop_s
         if agent_edge := self._agent.update(evidence.agent_voice, evidence.agent_flag):
             events.append(_edge_event(agent_edge, "agent", t))
             self._yielded = False
@@ -99,14 +109,21 @@ class Decider:
             events += self._on_open_floor(t)
         # Not `elif`: the agent may have just taken the floor from a user who is still talking.
         if self.state == "agent":
-            events += self._in_agent_turn(t)
+            events += self._in_agent_turn(evidence)
         return events
+
+    def _users_voice(self, evidence: Evidence) -> float:
+        if self.present and not evidence.background:
+            return evidence.user_voice
+        if evidence.user_voice >= self._settings.vad_on_threshold:
+            self.ignored_s["background" if self.present else "absent"] += self._hop_s
+        return 0.0
 
     def _on_open_floor(self, t: float) -> list[TurnEvent]:
         """The states `idle` and `offered`."""
         if self._agent.speaking:
             self._enter("agent")
-        elif self._user.talking:
+        elif self._user.talking and self._user.sure:
             offered = self.state == "offered"
             self._enter("user")
             if offered:
@@ -156,26 +173,33 @@ class Decider:
             return [Backchannel(t=t)]
         return []
 
-    def _in_agent_turn(self, t: float) -> list[TurnEvent]:
+    def _hear_over_the_agent(self, evidence: Evidence) -> None:
+        self._overlap.hear(evidence)
+        self._replied = self._replied or (self._user.talking and self._user.sure)
+
+    def _in_agent_turn(self, evidence: Evidence) -> list[TurnEvent]:
         user, agent = self._user, self._agent
-        if user.talking and agent.talking:
+        self._hear_over_the_agent(evidence)
+        # A word that fell in one of the agent's pauses is judged when the agent goes on.
+        if agent.talking and (user.talking or self._overlap.was_short_claim):
             self._enter("overlap")
-            return [Duck(t=t)]
-        # A quick reply starts before we can know that the agent has finished and not merely paused.
-        self._replied = user.talking or (self._replied and not agent.talking)
+            return [Duck(t=evidence.t)]
         if not agent.speaking:
-            self._enter("user" if self._replied else "idle")
+            # People answer before a question is quite over, and before we can know that it is.
+            answered = self._replied and user.silent_hops - agent.silent_hops <= self._early_answer
+            self._enter("user" if answered else "idle")
         return []
 
     def _in_overlap(self, evidence: Evidence) -> list[TurnEvent]:
         user, agent, t = self._user, self._agent, evidence.t
+        self._hear_over_the_agent(evidence)
         user_spoke_last = user.silent_hops < agent.silent_hops
         if agent.speaking:
-            interrupted = user.talking and not evidence.maybe_echo and self._is_interruption(evidence)
+            interrupted = self._overlap.is_interruption(evidence, self._hop - self._user_began)
             # While the agent may have finished, the user's words may be an answer, so the verdict waits.
             over = user.silent_hops >= self._resume_silence and not user_spoke_last
         else:
-            interrupted, over = user_spoke_last, True
+            interrupted, over = user_spoke_last and self._replied, True
         if interrupted:
             self._enter("user")
             self._yielded = agent.speaking
@@ -185,21 +209,17 @@ class Decider:
             return [Resume(t=t)]
         return []
 
-    def _is_interruption(self, evidence: Evidence) -> bool:
-        length = self._hop - self._user_began
-        if length >= self._max_backchannel:
-            return True
-        return (
-            length >= self._min_interruption
-            and evidence.shift is not None
-            and 1 - evidence.shift >= self._settings.yield_threshold
-            and evidence.user_backchannel <= self._settings.user_backchannel_threshold
-        )
+    def set_presence(self, present: bool, t: float) -> list[TurnEvent]:
+        """Whatever is open when everybody leaves is withdrawn."""
+        self.present = present
+        return [] if present else self._retract(Retraction(t, math.inf))
 
     def lose_audio(self, t: float) -> list[TurnEvent]:
         """Withdraw whatever is open. A turn in progress goes on when the audio does."""
         self._user.lose_audio()
         self._agent.lose_audio()
+        self._overlap.forget()
+        self._replied = False
         if self.state == "overlap":
             self._enter("agent")
             return [Resume(t=t)]
@@ -209,7 +229,7 @@ class Decider:
         return []
 
     def _retract(self, retraction: Retraction) -> list[TurnEvent]:
-        """Undo whatever the echo began."""
+        """Undo whatever began in that time."""
         t, echo_s = retraction
         events: list[TurnEvent] = [SpeechEnd(t=t, speaker="user")] if self._user.speaking else []
         self._user.fall_silent()

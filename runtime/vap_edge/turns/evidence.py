@@ -25,6 +25,8 @@ class Evidence(NamedTuple):
     """The user could not be heard, so this hop is no silence."""
     maybe_echo: bool = False
     """The user's voice may yet prove to be the agent's echo, so no overlap is judged long."""
+    background: bool = False
+    """The user's voice is much fainter than the visitor's, so it counts as silence."""
     lost: bool = False
     """Nobody knows whether the user has finished, so whatever is open is withdrawn."""
 

@@ -24,12 +24,15 @@ class Voice:
         self._settings, self._hop_s = settings, hop_s
         self._start_hops = whole_hops(settings.min_speech_s, hop_s)
         self._end_hops = whole_hops(pause_s, hop_s)
-        self._run_hops = 0
+        self._min_sure_hops = whole_hops(settings.min_sure_s, hop_s)
+        self._run_hops = self._sure_hops = 0
         self._flagged = False
         self.voiced = False
         """Whether this very hop had voice, be it only a click."""
         self.speaking = False
         """Between a start and its end."""
+        self.sure = False
+        """Whether the model has been sure that the present or last stretch is speech, and no other sound."""
         self.speech_hops = 0
         """Since the present or last stretch of speech began."""
         self.silent_hops = 0
@@ -55,16 +58,21 @@ class Voice:
         self.voiced = flag or is_voiced(vad, self.voiced, self._settings)
         self._flagged = self._flagged or flag
         self._run_hops = self._run_hops + 1 if self.voiced else 0
+        self._sure_hops = self._sure_hops * (self.speaking or self.voiced) + (
+            vad >= self._settings.sure_threshold
+        )
         self.speech_hops += 1
         self.silent_hops += 1
         if self.speaking:
             if self.voiced:
                 self.silent_hops = 0
+                self.sure = self._sure_hops >= self._min_sure_hops
             elif self._flagged or self.silent_hops >= self._end_hops:
                 self.speaking = self._flagged = False
                 return "end"
         elif flag or self._run_hops >= self._start_hops:
             self.speaking = True
+            self.sure = self._sure_hops >= self._min_sure_hops
             self.speech_hops = self._run_hops
             self.silent_hops = 0
             return "start"
@@ -72,7 +80,7 @@ class Voice:
 
     def fall_silent(self) -> None:
         """End any speech here, without waiting for a pause."""
-        self.speaking = self.voiced = False
+        self.speaking = self.voiced = self.sure = False
         self._run_hops = self.silent_hops = 0
 
     def lose_audio(self) -> None:

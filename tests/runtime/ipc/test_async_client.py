@@ -42,11 +42,14 @@ def test_after_a_crash_it_reconnects_and_restores_what_it_had_said(tmp_path, toy
         async with AsyncClient(service.socket, frames=True) as client:
             assert (await anext(client)).type == "hello"
             await client.send(SPEAKING)
+            await client.send({"type": "presence", "present": False})
             await until(client, "speech_start")
             crash_and_restart(service)
             await until(client, "hello")
             assert (await until(client, "speech_start")).speaker == "agent"
             await until(client, "frame")
+            await client.send({"type": "status"})
+            assert not (await until(client, "status")).present
             service.process.terminate()
             assert "hello" not in [message.type async for message in client]  # a clean stop ends it
             with pytest.raises(VapEdgeError, match="has gone"):

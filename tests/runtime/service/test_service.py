@@ -85,6 +85,20 @@ def test_clients_steer_the_service_and_a_bad_one_disturbs_nobody(endless):
         assert (end.type, end.speaker, status.state) == ("speech_end", "agent", "idle")
 
 
+def test_a_sensor_that_dies_does_not_leave_the_service_deaf(endless):
+    def status(client):
+        client.send({"type": "status"})
+        return read_until(iter(client), "status")[-1]
+
+    with endless.connect() as client:
+        with endless.connect() as sensor:
+            sensor.send({"type": "presence", "present": False})
+            assert not status(sensor).present
+        while status(client).clients > 1:
+            time.sleep(0.01)
+        assert status(client).present
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_stops_it_cleanly(endless, number):
     with endless.connect() as client:

@@ -21,7 +21,7 @@ class Scene:
         self.head = head
         self.t = 0.0
 
-    def hop(self, user=0.0, agent=0.0, flag=False, shift=0.45, nod=0.0, mm_hm=0.5, muted=False):
+    def hop(self, user=0.0, agent=0.0, flag=False, shift=0.45, nod=0.0, mm_hm=0.5, **flags):
         """The defaults are a model with no opinion."""
         self.t = round(self.t + self.hop_s, 6)
         opinions = {
@@ -29,7 +29,7 @@ class Scene:
             "mono": (shift, 0.0, None),
             "backchannel": (None, 0.0, nod),
         }
-        return self.decider.step(Evidence(self.t, user, agent, *opinions[self.head], flag, muted))
+        return self.decider.step(Evidence(self.t, user, agent, *opinions[self.head], flag, **flags))
 
     def play(self, seconds, **cues):
         """The decisions, without the starts and ends of speech."""
@@ -152,7 +152,7 @@ class TestOverTheAgent:
         assert scene.play(2, user=1, **agent) + scene.play(3, **agent) == ["duck", "yield_turn"]
         assert scene.decider.state == "agent"
 
-    def test_an_agent_that_talks_over_the_user_is_flag_to_stop(self, scene, agent):
+    def test_an_agent_that_talks_over_the_user_is_asked_to_stop(self, scene, agent):
         scene.play(2, user=1)
         assert scene.play(3, user=1, **agent) == ["duck", "yield_turn"]
 
@@ -160,6 +160,62 @@ class TestOverTheAgent:
 def test_a_mm_hm_in_the_agents_pause_is_no_turn():
     scene = Scene()
     assert scene.play(2, agent=1) + scene.play(0.3, user=1) + scene.play(2, agent=1) + scene.play(5) == []
+
+
+def test_a_sound_that_is_never_surely_speech_is_no_turn_and_stops_nothing(scene):
+    assert scene.play(3, user=0.55) + scene.play(5) == []
+    assert scene.decider.ignored_s["unsure"] == pytest.approx(3, abs=scene.hop_s)
+    scene.play(1, agent=1)
+    assert scene.play(3, user=0.55, agent=1) + scene.play(5) == ["duck", "resume"]
+    assert scene.play(1, user=1) + scene.play(2) + scene.play(1, user=0.55) + scene.play(5) == ["take_turn"]
+
+
+def test_background_talk_neither_starts_holds_nor_stops_a_turn(scene):
+    talk = {"user": 1, "background": True}
+    assert scene.play(4, **talk) + scene.play(1, user=1) + scene.play(2, **talk) == ["take_turn"]
+    assert scene.play(4, agent=1, **talk) + scene.play(4, **talk) == []
+    assert scene.decider.ignored_s == {"background": pytest.approx(14), "absent": 0, "unsure": 0}
+
+
+@pytest.mark.parametrize(("silence_s", "withdrawn"), [(0, ["speech_end"]), (2, ["cancel"])])
+def test_with_nobody_there_nothing_is_a_turn(scene, silence_s, withdrawn):
+    scene.play(1, user=1)
+    if silence_s:
+        scene.play(silence_s)
+    assert [event.type for event in scene.decider.set_presence(False, scene.t)] == withdrawn
+    assert scene.play(2, user=1) + scene.play(3) + scene.play(2, user=1, agent=1) + scene.play(3) == []
+    assert scene.decider.ignored_s["absent"] == pytest.approx(4)
+    assert scene.decider.set_presence(True, scene.t) == []
+    assert scene.play(1, user=1) + scene.play(2) == ["take_turn"]
+
+
+@pytest.mark.parametrize("agent", [{"agent": 1}, {"flag": True}])
+@pytest.mark.parametrize(("early_s", "turns"), [(0.2, 1), (0.4, 1), (1.0, 0)])
+def test_a_word_that_ends_just_before_the_question_does_is_its_answer(scene, agent, early_s, turns):
+    scene.play(2, **agent)
+    events = scene.play(0.4, user=1, **agent) + scene.play(early_s, **agent) + scene.play(3)
+    assert events == ["duck", "resume"] + ["take_turn"] * turns
+
+
+class TestAModelThatHearsClaims:
+    @pytest.fixture
+    def scene(self):
+        scene = Scene(settings=DecisionSettings(short_claim_threshold=0.5))
+        scene.play(2, agent=1)
+        return scene
+
+    @pytest.mark.parametrize(("mm_hm", "verdict"), [(0.4, "yield_turn"), (0.6, "resume")])
+    def test_one_word_is_judged_as_it_ends(self, scene, mm_hm, verdict):
+        assert scene.play(0.2, user=1, agent=1, mm_hm=1 - mm_hm) == ["duck"]
+        assert scene.play(0.2, user=1, agent=1, mm_hm=mm_hm) + scene.play(3, agent=1) == [verdict]
+
+    def test_a_word_in_the_agents_pause_stops_it_as_it_goes_on(self, scene):
+        assert scene.play(0.28, user=1, mm_hm=0) + scene.play(0.12) == []
+        assert scene.play(0.08, agent=1) == ["duck", "yield_turn"]
+
+    def test_a_word_that_may_be_echo_stops_nothing(self, scene):
+        events = scene.play(0.4, user=1, agent=1, mm_hm=0, maybe_echo=True) + scene.play(2, agent=1)
+        assert events == ["duck", "resume"]
 
 
 def test_lost_audio_is_not_silence(scene):
@@ -191,12 +247,12 @@ WITHOUT_AN_EVENT = {
     "agent": {"idle", "user"},
 }
 
-levels = st.sampled_from([0.0, 0.4, 1.0])
+levels = st.sampled_from([0.0, 0.4, 0.55, 1.0])
 stretches = st.tuples(
     st.sampled_from([1, 2, 3, 6, 12, 25, 50]),
     st.fixed_dictionaries(
         {"user": levels, "agent": levels, "shift": levels, "nod": levels, "mm_hm": levels}
-        | dict.fromkeys(["flag", "muted"], st.sampled_from([False, False, True]))
+        | dict.fromkeys(["flag", "muted", "background", "maybe_echo"], st.sampled_from([False, False, True]))
     ),
     st.sampled_from([None] * 6 + ["lose_audio", "reset"]),
 )
@@ -204,6 +260,7 @@ stories = st.lists(stretches, min_size=5, max_size=30)
 heads = st.sampled_from(["stereo", "mono", "backchannel"])
 any_settings = st.builds(
     DecisionSettings,
+    short_claim_threshold=levels,
     **{name: st.floats(0, 2) for name in DEFAULTS.__struct_fields__ if name.endswith("_s")},
 )
 

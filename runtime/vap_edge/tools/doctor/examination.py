@@ -113,6 +113,11 @@ def examine(sample: Sample) -> Findings:
         *_reference_problems(sample, channels, roles, guess),
         *(text for name, at in people.items() for text in _microphone_problems(name, at, channels[at])),
     ]
+    ignored_s = pipeline.status().ignored_s["background"]
+    if config.audio.floor_db is not None and ignored_s > channels[roles.get("user", 0)].speech_s / 2:
+        problems.append(
+            "most of the speech is under audio.floor_db, and so ignored: lower or remove that key"
+        )
     if step_s > pipeline.hop_s:
         problems.append(
             f"{pipeline.manifest.name} is too slow here: stop other programs, raise `threads`, "

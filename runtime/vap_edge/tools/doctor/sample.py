@@ -41,7 +41,7 @@ def from_file(path: str, config: Config, seconds: float) -> Sample:
     return Sample(file.name, audio[: round(seconds * rate)], rate, config, live=False)
 
 
-def from_device(config: Config, seconds: float) -> Sample:
+def from_device(config: Config, seconds: float, prompt: str) -> Sample:
     audio = config.audio
     wanted = Stream(audio.sample_rate, audio.channels or MAX_CHANNELS, audio.format)
     with closing(Capture(audio.device, wanted, _PROBE_PERIOD_S)) as capture:
@@ -52,7 +52,7 @@ def from_device(config: Config, seconds: float) -> Sample:
     given = {"audio.sample_rate": rate, "audio.channels": channels, "audio.format": sample_format}
     config = overridden(config, given)
     with closing(DeviceSource(config.audio, block_length_s(config), wait=False)) as source:
-        log.info("recording %g s: have the agent speak, and then speak yourself", seconds)
+        log.info("recording %g s: %s", seconds, prompt)
         pieces, missing = [], round(seconds * source.sample_rate)
         while missing:
             piece = source.read()

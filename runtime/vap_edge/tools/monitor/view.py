@@ -60,6 +60,8 @@ class View:
         yield Text.assemble(turn, _text(f" {latest.model} on {latest.backend}{clock}"))
         if not answering:
             yield _text("The service is not answering.", "bold red")
+        if state.status and not state.status.present:
+            yield _text("A client says that nobody is there.", "yellow")
         for code, detail in state.faults.items():
             yield _text(f"FAULT {code} {detail}", "bold red")
 
@@ -90,6 +92,8 @@ class View:
             barge_in = "on" if status.barge_in else "off"
             yield _text(f"{'barge-in':<{_LABEL}}{barge_in}; echo {status.echo}{delay}")
             yield _text(f"{'audio lost':<{_LABEL}}{status.lost_s:.1f} s in {status.gaps} gap(s)")
+            if ignored := [f"{s:.0f} s {reason}" for reason, s in status.ignored_s.items() if s]:
+                yield _text(f"{'ignored':<{_LABEL}}{', '.join(ignored)}")
             if len(status.channel_levels_db) > 2:
                 for index, level_db in enumerate(status.channel_levels_db):
                     yield self._level(f"channel {index}", level_db, "green")

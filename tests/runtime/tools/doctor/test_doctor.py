@@ -2,15 +2,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
+import tomli
 
 from tests.support.commands import assert_refused, run
 from tests.support.devices import Microphone, alsa_environment
+from tests.support.scenes import Scene, play
 from tests.support.speech import echo_of, hiss, placed, said, to_int16
 from tests.support.steady_clock import clock_ticking_by
 from vap_edge import load_config
 from vap_edge.audio.resample import resample_blocks
 from vap_edge.tools import timing
 from vap_edge.tools.doctor.examination import examine
+from vap_edge.tools.doctor.floor import measure_floor
 from vap_edge.tools.doctor.report import describe
 from vap_edge.tools.doctor.sample import Sample
 
@@ -109,3 +113,27 @@ def test_a_missing_device_is_named(tmp_path):
     result = run("vap_edge", "doctor", "--device", "mic", env=alsa_environment(tmp_path, ""))
     assert result.returncode == 1
     assert "capture device 'mic'" in result.stderr
+
+
+def floor_of(heard):
+    return measure_floor(Sample("mic", heard.astype(np.float32)[:, None], 16_000, load_config(), live=True))
+
+
+def test_a_measured_floor_shuts_out_that_talk_and_not_a_visitor():
+    config = tomli.loads(floor_of(room(USER / 10)).config)
+    for gain, turns in ((0.1, 0), (0.5, 1)):
+        messages = play(Scene([room(placed(8, (0, USER * gain)))], config=config), "lite")
+        assert sum(message.type == "take_turn" for message in messages) == turns
+    assert "floor_db" in findings(room(USER), floor_db=-5).problems[0]
+
+
+def test_a_quiet_site_needs_no_floor_and_a_near_voice_sets_none():
+    assert "floor_db" not in floor_of(room(SILENCE)).config
+    assert "as loud as a visitor" in str(floor_of(room(USER)))
+
+
+def test_the_floor_of_a_file_is_saved(tmp_path):
+    soundfile.write(tmp_path / "site.wav", room(USER / 10), 16_000)
+    result = run("vap_edge", "doctor", "--floor", "--input", tmp_path / "site.wav", "-o", tmp_path / "a.toml")
+    assert result.returncode == 0, result.stderr
+    assert -50 < load_config(tmp_path / "a.toml").audio.floor_db < -28

@@ -1,0 +1,42 @@
+"""Telling an interruption from a backchannel."""
+
+from vap_edge.config.decisions import DecisionSettings
+from vap_edge.turns.evidence import Evidence
+from vap_edge.turns.voice import Voice, whole_hops
+
+# A shorter silence may be inside a word, as in "uh-huh".
+_WORD_GAP_S = 0.08
+
+
+class Overlap:
+    """Judges what `user` says in the agent's turn: by its sound if the model can, or else by its length."""
+
+    def __init__(self, settings: DecisionSettings, hop_s: float, user: Voice) -> None:
+        self._settings, self._user = settings, user
+        self._min_interruption = whole_hops(settings.min_interruption_s, hop_s)
+        self._max_backchannel = whole_hops(settings.max_backchannel_s, hop_s)
+        self._word_gap = whole_hops(_WORD_GAP_S, hop_s)
+        self.forget()
+
+    def forget(self) -> None:
+        self._backchannel = 1.0  # the model's latest reading of the user's voice
+
+    def hear(self, evidence: Evidence) -> None:
+        if self._user.talking:
+            self._backchannel = 1.0 if evidence.maybe_echo else evidence.user_backchannel
+
+    @property
+    def was_short_claim(self) -> bool:
+        """The user has said something, such as "stop", that is over and was no backchannel."""
+        over = self._user.sure and self._user.silent_hops >= self._word_gap
+        return over and self._backchannel < self._settings.short_claim_threshold
+
+    def is_interruption(self, evidence: Evidence, length_hops: int) -> bool:
+        if evidence.maybe_echo or not (self._user.talking and self._user.sure):
+            return self.was_short_claim
+        return length_hops >= self._max_backchannel or (
+            length_hops >= self._min_interruption
+            and evidence.shift is not None
+            and 1 - evidence.shift >= self._settings.yield_threshold
+            and evidence.user_backchannel <= self._settings.user_backchannel_threshold
+        )
