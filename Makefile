@@ -4,7 +4,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-TEST_PACKAGES := alsa-utils espeak-ng git jq libasound2-plugins pulseaudio pulseaudio-utils socat sox systemd
+TEST_PACKAGES := alsa-utils espeak-ng git jq libasound2-plugins pulseaudio pulseaudio-utils qemu-user socat sox \
+	systemd valgrind
 
 # The test environments are installed uncompiled, since little of torch and its like is ever imported.
 # What is imported must then be compiled once, and not again by each process that a test starts.
@@ -54,12 +55,13 @@ evaluate-echo: $(VENV)/.base  ## An hour of echo through the rooms in DATA=FOLDE
 	$(if $(DATA),,$(error Give the corpora's folder: make $(MAKECMDGOALS) DATA=FOLDER))
 	$(BIN)/vap-bench echo $(DATA)
 
-boot-test: $(VENV)/.dev build/vmlinuz  ## Boot systemd in QEMU with the shipped units and the real service
-	@tools/apt-install qemu-system-x86 cpio systemd
-	$(BIN)/python -m tests.firmware.boot build/vmlinuz
+boot-test: $(VENV)/.dev build/kernel/vmlinuz  ## The service and each ALSA profile, on Linux and systemd in QEMU
+	@tools/apt-install alsa-utils cpio kmod qemu-system-x86 systemd
+	$(BIN)/python -m tests.firmware.boot build/kernel
 
-build/vmlinuz:
-	tests/firmware/fetch_kernel.sh $@
+build/kernel/vmlinuz:
+	@tools/apt-install kmod
+	tests/firmware/fetch_kernel.sh $(@D)
 
 $(BIN)/pip:
 	@command -v $(PYTHON) >/dev/null && $(PYTHON) -c 'import ensurepip' 2>/dev/null \

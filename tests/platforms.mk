@@ -1,6 +1,6 @@
 # Checks for the platforms that we deploy to: TensorRT's releases, aarch64, and JetPack 6's Python 3.10.
 
-.PHONY: tensorrt-bindings test-aarch64 test-python310 test-gpu
+.PHONY: aarch64-environment tensorrt-bindings test-aarch64 test-without-vnni test-python310 test-gpu
 
 checks: test-python310 tensorrt-bindings test-aarch64
 
@@ -15,25 +15,35 @@ tensorrt-bindings: | $(BIN)/pip
 		done; \
 	else echo "SKIPPED: TensorRT 10.3's bindings are for x86-64 and Python 3.12 or older"; fi
 
-# JetPack 6 has glibc 2.35, and pip must be told of each older level too.
-AARCH64 := --platform manylinux2014_aarch64 $(patsubst %,--platform manylinux_2_%_aarch64,$(shell seq 17 35))
-
-test-aarch64: | $(BIN)/pip  ## The base install resolves to wheels on a Jetson
+test-aarch64: aarch64-environment | $(BIN)/pip  ## The base install resolves to wheels on a Jetson
 	@for python in 3.10 3.12; do \
-		$(BIN)/pip install $(QUIET_PIP) --dry-run --ignore-installed --only-binary :all: --target $(VENV)/unused \
-			--python-version $$python $(AARCH64) . || exit; \
+		tools/aarch64-pip $(BIN)/pip $$python --dry-run --target $(VENV)/unused . || exit; \
 		echo "The base install resolves for aarch64 on Python $$python"; \
 	done
+
+# tests/firmware/test_orin.py runs it. Ubuntu's usual sources have no packages for other processors.
+aarch64-environment: test-packages
+	@if grep -qsx ID=debian /etc/os-release; then $(MAKE) --no-print-directory --silent $(VENV)/aarch64/.ready; \
+	else echo "SKIPPED: the aarch64 environment is made of Debian's packages"; fi
+
+$(VENV)/aarch64/.ready: pyproject.toml tools/aarch64-environment | $(BIN)/pip
+	tools/aarch64-environment $(@D) $(BIN)/pip
+	@touch $@
+
+# Valgrind's processor has AVX2 and no VNNI. Everything runs under it, the calibration too.
+test-without-vnni: test-packages $(VENV)/.dev  ## The INT8 tests, as on an AMD Zen 3 or an older Intel
+	valgrind --quiet --tool=none $(BIN)/python -m pytest --timeout 7200 tests/export -k '(quantize or int8) and not real_builds'
 
 # The first that really runs: pyenv puts a python3.10 on the PATH even where it would refuse to.
 PYTHON310 ?= $(shell for python in python3.10 "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.10.*/bin/python; do \
 	"$$python" -c 'import ensurepip' 2>/dev/null && echo "$$python" && break; done)
+export PYTHON310
 VENV310 := $(VENV)-3.10
 
 # NumPy 2 is in the environment. 1.26 is in a folder that PYTHONPATH puts ahead of it.
 $(VENV310)/.installed: pyproject.toml | alsa-packages
 	$(PYTHON310) -m venv $(VENV310)
-	$(VENV310)/bin/pip install $(QUIET_PIP) --no-compile --editable '.[alsa,plot]' 'numpy>=2' hypothesis jsonschema onnx pytest
+	$(VENV310)/bin/pip install $(QUIET_PIP) --no-compile --editable '.[alsa,plot]' 'numpy>=2' hypothesis jsonschema onnx pytest pytest-timeout
 	$(VENV310)/bin/pip install $(QUIET_PIP) --no-compile --upgrade --target $(VENV310)/numpy-1.26 'numpy==1.26.*' ml_dtypes
 	@touch $@
 
