@@ -62,35 +62,53 @@ def capture_devices() -> list[str]:
     return [name for name in alsaaudio.pcms(alsaaudio.PCM_CAPTURE) if name != "null"]
 
 
+def _open_pcm(device: str, wanted: Stream, period_frames: int, periods: int) -> Any:
+    with needs_extra("alsa"):
+        import alsaaudio
+    _silence_libasound()
+    try:
+        return alsaaudio.PCM(
+            type=alsaaudio.PCM_CAPTURE,
+            mode=alsaaudio.PCM_NONBLOCK,
+            device=device,
+            rate=wanted.sample_rate,
+            channels=wanted.channels,
+            format=getattr(alsaaudio, f"PCM_FORMAT_{wanted.format}"),
+            periodsize=period_frames,
+            periods=periods,
+        )
+    except alsaaudio.ALSAAudioError as error:
+        remedy = "give --device one of the names that `vap-edge doctor` lists"
+        if "busy" in str(error):
+            remedy = "stop the program that is using it, or share it through dsnoop"
+        elif "Permission" in str(error):
+            remedy = "add this user to the 'audio' group"
+        raise DeviceError(
+            f"cannot open the capture device '{device}' ({_reason(error)}): {remedy}"
+        ) from error
+
+
+def _open_with_deep_buffer(device: str, wanted: Stream, period_s: float) -> Any:
+    """The buffer is asked for in periods, so a device that insists on shorter ones needs more of them."""
+    periods = round(BUFFER_S / period_s)
+    pcm = _open_pcm(device, wanted, round(wanted.sample_rate * period_s), periods)
+    info = pcm.info()
+    needed = round(BUFFER_S * info["rate"] / info["period_size"])
+    if needed <= max(periods, info["periods"]):
+        return pcm
+    pcm.close()
+    return _open_pcm(device, wanted, info["period_size"], needed)
+
+
 class Capture:
     """Asks for `wanted`; `stream` is what the device gave, which is the nearest that it has."""
 
     def __init__(self, device: str, wanted: Stream, period_s: float) -> None:
-        with needs_extra("alsa"):
-            import alsaaudio
-        _silence_libasound()
+        self._pcm = _open_with_deep_buffer(device, wanted, period_s)
+        import alsaaudio
+
         self.device = device
         self._failure: type[Exception] = alsaaudio.ALSAAudioError
-        try:
-            self._pcm: Any = alsaaudio.PCM(
-                type=alsaaudio.PCM_CAPTURE,
-                mode=alsaaudio.PCM_NONBLOCK,
-                device=device,
-                rate=wanted.sample_rate,
-                channels=wanted.channels,
-                format=getattr(alsaaudio, f"PCM_FORMAT_{wanted.format}"),
-                periodsize=round(wanted.sample_rate * period_s),
-                periods=round(BUFFER_S / period_s),
-            )
-        except self._failure as error:
-            remedy = "give --device one of the names that `vap-edge doctor` lists"
-            if "busy" in str(error):
-                remedy = "stop the program that is using it, or share it through dsnoop"
-            elif "Permission" in str(error):
-                remedy = "add this user to the 'audio' group"
-            raise DeviceError(
-                f"cannot open the capture device '{device}' ({_reason(error)}): {remedy}"
-            ) from error
         info = self._pcm.info()
         self.stream = Stream(info["rate"], info["channels"], info["format_name"])
         if self.stream.format not in get_args(formats.FormatName):
@@ -99,19 +117,27 @@ class Capture:
                 f"the capture device '{device}' gives {self.stream.format} samples: set audio.format to one "
                 "that it has, or open it as plughw instead of hw"
             )
-        exact = info["period_size"] == round(self.stream.sample_rate * period_s)
+        self.period_frames: int = info["period_size"]
+        self.buffer_frames: int = info["buffer_size"]
         # A sound server hands audio over in pieces of its own, whatever the period.
-        self.keeps_period = exact and (info["card_no"] >= 0 or not _uses_sound_server())
+        self._has_periods = info["card_no"] >= 0 or not _uses_sound_server()
+        exact = self.period_frames == round(self.stream.sample_rate * period_s)
+        self.keeps_period = exact and self._has_periods
         self._most_frames = round(BUFFER_S * self.stream.sample_rate / 2)
-        self._drained = False
+        self._started = self._drained = False
         self._descriptors = [descriptor for descriptor, _ in self._pcm.polldescriptors()]
         self._poll = select.poll()
         for descriptor, mask in self._pcm.polldescriptors():
             self._poll.register(descriptor, mask)
 
     def read(self, timeout_s: float) -> Samples | None:
-        """What has been captured, as [n, channels]. Waits a while for some, and may still return None."""
+        """What has been captured, as [n, channels]. Waits a while for some, and may still return None.
+
+        A card wakes its reader only when a whole period is unread. Had we taken the start of the next one,
+        we would sleep through its end, so a caller that waits is given whole periods only.
+        """
         pieces, frames = [], 0
+        whole_periods = self._has_periods and timeout_s > 0
         try:
             # Never before an empty read, since reading is what starts the device, after an overrun too.
             if self._drained:
@@ -120,8 +146,10 @@ class Capture:
                 self._pcm.polldescriptors_revents([(fd, ready.get(fd, 0)) for fd in self._descriptors])
             deadline = time.monotonic() + _MAX_DRAIN_S
             while True:
-                count, data = self._pcm.read()
-                self._drained = count == 0
+                # Below zero is a failure, which reading reports.
+                too_soon = whole_periods and self._started and 0 <= self._pcm.avail() < self.period_frames
+                count, data = (0, b"") if too_soon else self._pcm.read()
+                self._started, self._drained = count >= 0, count == 0
                 if count == -errno.EPIPE:
                     raise OverrunError
                 pieces.append(data)

@@ -20,7 +20,9 @@ GIVE_UP_S = 3.0
 _ALIGNED_PERIOD_S, _UNALIGNED_PERIOD_S = Fraction(1, 20), Fraction(1, 50)
 
 
-def _open(name: str, wanted: Stream, block_s: Fraction) -> Capture:
+def open_capture(name: str, wanted: Stream, block_s: Fraction) -> Capture:
+    """With a period that suits a model whose blocks last `block_s`."""
+
     def period_s(longest_s: Fraction) -> float:
         return float(block_s / math.ceil(block_s / longest_s))
 
@@ -58,7 +60,7 @@ class Device:
         # Counted from the first empty read, so that a stall of our own is not blamed on the device.
         self._empty_since: float | None = None
         try:
-            self._capture = _open(name, wanted, block_s)
+            self._capture = open_capture(name, wanted, block_s)
         except DeviceError as error:
             if not (wait or error.busy):
                 raise
@@ -110,7 +112,7 @@ class Device:
     def _reopen(self) -> None:
         self._stop_probe()
         try:
-            self._capture = _open(self.name, self.stream, self._block_s)
+            self._capture = open_capture(self.name, self.stream, self._block_s)
             rate, channels, _ = self._capture.stream
             if channels < self._needed_channels:
                 raise DeviceError(f"{self.name} has only {channels} channel(s): change the config's channels")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support.devices import Microphone, raw_file_device
+from vap_edge.sources.alsa import BUFFER_S
 
 CAPTURE = """
 import sys
@@ -49,3 +50,35 @@ def test_a_device_that_refuses_what_we_ask_is_read_as_it_is(tmp_path):
     stream, samples = capture(Microphone(tmp_path).env, 1, "S32_LE")
     assert stream == "44100 2 S16_LE"
     assert np.array_equal(samples * 2**15, np.arange(1600).repeat(2))
+
+
+LATE_READER = """
+import time
+from vap_edge.sources.alsa import Capture, OverrunError, Stream
+capture, sizes = Capture("mic", Stream(44100, 2, "S16_LE"), {period_s}), []
+while len(sizes) < 10:
+    time.sleep(0.013)  # so that some of the next period has always come
+    try:
+        if (block := capture.read({timeout_s})) is not None:
+            sizes.append(len(block))
+    except OverrunError:
+        pass
+print(capture.period_frames, capture.buffer_frames, *sizes)
+"""
+
+
+def read_late(folder, **settings):
+    command = [sys.executable, "-c", LATE_READER.format(**settings)]
+    return map(int, subprocess.check_output(command, env=Microphone(folder).env).split())
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_only_a_reader_that_never_waits_takes_part_of_a_period(tmp_path, waits):
+    period, _, *sizes = read_late(tmp_path, period_s=0.02, timeout_s=int(waits))
+    assert all(size % period == 0 for size in sizes) == waits
+
+
+def test_a_device_with_shorter_periods_than_we_ask_still_gets_a_deep_buffer(tmp_path):
+    period, buffer, *_ = read_late(tmp_path, period_s=0.25, timeout_s=0)
+    assert period < 0.25 * Microphone.RATE / 2
+    assert buffer == pytest.approx(BUFFER_S * Microphone.RATE, abs=period)
