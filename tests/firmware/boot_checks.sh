@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs inside the guest that boot.py builds, and then turns it off.
-PATH=/bin:/usr/local/bin
+PATH=/bin:/usr/local/bin:/opt/vap-edge/bin
 
 finish() {
     journalctl --no-pager -o short-monotonic -u vap-edge | grep -v '  File "'
@@ -20,10 +20,24 @@ check() {
     echo "ok: $what"
 }
 
+# once WHAT COMMAND...: the command must succeed at the first try.
+once() {
+    what=$1
+    shift
+    "$@" || finish "FAILED: $what"
+    echo "ok: $what"
+}
+
 property() { systemctl show --value -p "$1" vap-edge.service; }
 has() { property "$1" | grep -q "$2"; }
 journal_has() { journalctl -u vap-edge -p "$1" | grep -q "$2"; }
 hears() { vap-edge status --check | grep -q '"frames": [1-9]'; }
+
+# As under apport.
+echo '|/checks/save-core' >/proc/sys/kernel/core_pattern
+sh -c 'ulimit -c 0; kill -ABRT $$' 2>/dev/null
+check "a core limit of 0 does not stop a piped dump" test -s /run/core
+rm /run/core
 
 systemctl start vap-edge.socket
 vap-edge listen >/run/heard &
@@ -44,6 +58,38 @@ check "it becomes ready again" has ActiveState '^active'
 check "it hears again" hears
 greeted_twice() { [ "$(grep -c hello /run/heard)" -ge 2 ]; }
 check "the client has reconnected" greeted_twice
+once "the kill left no core dump" test ! -e /run/core
+
+# Real drivers, under the names in the profiles. Only snd-aloop has the ReSpeaker's six channels.
+once "snd-dummy loads" modprobe snd-dummy enable=1,1 id=Device,Speaker fake_buffer=0
+once "snd-aloop loads" modprobe snd-aloop enable=1,1 id=Loopback,ArrayUAC10
+chgrp audio /dev/snd/* && chmod 660 /dev/snd/* # udev's job
+mkdir -p /etc/alsa/conf.d
+for profile in /checks/profiles/*.conf; do
+    name=${profile##*/}
+    systemctl stop vap-edge.socket vap-edge.service
+    rm -f /etc/alsa/conf.d/*
+    grep -q '^pcm.vap_mic ' "$profile" || cp /checks/profiles/usb-microphone.conf /etc/alsa/conf.d
+    cp "$profile" /etc/alsa/conf.d
+    sed -n 's/^#   //p' "$profile" >/etc/vap-edge/config.toml
+    once "$name wakes its reader once a period" python /checks/boot_capture.py /etc/vap-edge/config.toml
+    systemctl start vap-edge.service
+    check "the sandboxed service hears through $name" hears
+    case $name in
+    shared-*) once "a recognizer records beside it" arecord -q -D vap_mic_shared -f S16_LE -r 16000 -d 1 /run/a.wav ;;
+    esac
+    once "it has had no fault" has StatusText Listening
+done
+
+# What the service does on a board with cores off.
+mkdir -p /etc/systemd/system/vap-edge.service.d
+cat >/etc/systemd/system/vap-edge.service.d/copy.conf <<'END'
+[Service]
+ExecStartPre=/opt/vap-edge/bin/python -c "from vap_edge.model.backends.offline_cores import *; \
+    load_with_online_cores(); import onnxruntime; assert 'memfd:onnxruntime' in open('/proc/self/maps').read()"
+END
+systemctl daemon-reload
+once "the sandbox lets ONNX Runtime load from memory" systemctl restart vap-edge.service
 
 systemctl stop vap-edge.socket vap-edge.service
 check "SIGTERM stops it" has ActiveState '^inactive'

@@ -51,6 +51,18 @@ def test_systemd_accepts_the_units_and_rates_the_sandbox(tmp_path, options):
     analyze("security", "--offline=true", f"--threshold={threshold}", "vap-edge.service")
 
 
+def test_the_gpu_unit_waits_for_the_power_mode_and_stops_piped_core_dumps(root):
+    assert install(root, "--gpu").returncode == 0
+    units = root / "etc/systemd/system"
+    lines = [
+        line
+        for path in [units / "vap-edge.service", *units.glob("*.d/*")]
+        for line in path.read_text().splitlines()
+    ]
+    assert "After=nvpmodel.service" in lines
+    assert [line for line in lines if line.startswith("LimitCORE")] == ["LimitCORE=1"]
+
+
 def test_a_second_run_changes_nothing_and_uninstalling_leaves_nothing(root):
     assert install(root, "--gpu", "--metrics", "--board", BOARDS[0]).returncode == 0
     first = files(root)
@@ -81,7 +93,13 @@ def test_a_board_replaces_a_config_that_was_not_edited(root):
 
 
 @pytest.mark.parametrize(
-    ("options", "words"), [(["--board", "toaster"], "choose from"), (["--board"], "value"), (["-x"], "-x")]
+    ("options", "words"),
+    [
+        (["--board", "toaster"], "choose from"),
+        (["--board"], "value"),
+        (["-x"], "-x"),
+        (["--python", "none"], "no Python"),
+    ],
 )
 def test_a_mistake_gets_one_line_and_changes_nothing(root, options, words):
     result = install(root, *options)
