@@ -4,17 +4,18 @@ set -eu
 
 usage() {
     cat <<'END'
-usage: install.sh [--board NAME] [--gpu] [--metrics] [--no-package] [--root DIR]
+usage: install.sh [--board NAME] [--gpu] [--metrics] [--no-package] [--python FILE] [--root DIR]
        install.sh --uninstall [--root DIR]
 
   --board NAME   start from the config in boards/NAME.toml
   --gpu          let the service use the GPU, and the system's TensorRT
   --metrics      let the service listen on loopback, for Prometheus
   --no-package   leave the Python environment in /opt/vap-edge as it is
+  --python FILE  make that environment from this Python, not /usr/bin/python3
   --root DIR     install under DIR, as for a system image, and start nothing
   --uninstall    remove everything but an edited config and the vap-edge user
 
-Later runs keep the board, --gpu and --metrics. To drop one, uninstall first.
+Later runs keep the board, the Python, --gpu and --metrics. To drop one, uninstall first.
 END
 }
 
@@ -24,12 +25,16 @@ fail() {
 }
 
 here=$(cd "$(dirname "$0")" && pwd)
-board='' root='' gpu=false metrics=false package=true uninstall=false
+python='' board='' root='' gpu=false metrics=false package=true uninstall=false
 while [ $# -gt 0 ]; do
     case $1 in
-    --board | --root)
+    --board | --python | --root)
         [ -n "${2:-}" ] || fail "$1 needs a value (see --help)"
-        if [ "$1" = --board ]; then board=$2; else root=$(realpath -m -- "$2"); fi
+        case $1 in
+        --board) board=$2 ;;
+        --python) python=$(command -v -- "$2") || fail "there is no Python at '$2': give --python its path" ;;
+        --root) root=$(realpath -m -- "$2") ;;
+        esac
         shift
         ;;
     --gpu) gpu=true ;;
@@ -62,6 +67,10 @@ umask 022
 
 running() { [ -z "$root" ] && [ -d /run/systemd/system ]; }
 edited() { [ -e "$config" ] && ! cmp -s "$config" "$shipped"; }
+# pycuda compiles against the CUDA toolkit, which sudo leaves off the path.
+pip_install() {
+    PATH=$PATH:/usr/local/cuda/bin "$environment/bin/python" -m pip install --disable-pip-version-check --quiet "$@"
+}
 
 if $uninstall; then
     if [ -e "$units/vap-edge.service" ]; then
@@ -83,19 +92,23 @@ fi
 
 if [ -e "$drop_ins/10-gpu.conf" ]; then gpu=true; fi
 if $package; then
-    # The system's own Python: the sandbox can't see one that lives in a home folder.
+    # The one that it has, or the system's own: the sandbox can't see one that lives in a home folder.
+    earlier=$(realpath -e -q "$environment/bin/python") || earlier=''
+    python=${python:-${earlier:-/usr/bin/python3}}
+    # venv would keep the links to another.
+    if [ -n "$earlier" ] && [ "$earlier" != "$(realpath "$python")" ]; then rm "$environment"/bin/python*; fi
     "$here/../tools/apt-install" python3 python3-venv python3-dev gcc libc6-dev libasound2-dev
     if $gpu; then
         "$here/../tools/apt-install" g++
-        /usr/bin/python3 -m venv --system-site-packages "$environment"
+        "$python" -m venv --system-site-packages "$environment"
         extras=alsa,tensorrt
     else
-        /usr/bin/python3 -m venv "$environment"
+        "$python" -m venv "$environment"
         extras=alsa
     fi
-    # pycuda compiles against the CUDA toolkit, which sudo leaves off the path.
-    PATH=$PATH:/usr/local/cuda/bin "$environment/bin/python" -m pip install --disable-pip-version-check --quiet \
-        "$here/..[$extras]"
+    # JetPack 6's pip lets the system's old packages into every build, ours and pycuda's.
+    pip_install 'pip>=24'
+    pip_install "$here/..[$extras]"
 fi
 mkdir -p "$(dirname "$link")"
 [ -e "$link" ] || [ -L "$link" ] || ln -s /opt/vap-edge/bin/vap-edge "$link"
