@@ -1,8 +1,10 @@
 """Turns a network into a checked bundle."""
 
 import copy
+import logging
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +17,7 @@ from torch import Tensor
 from vap_edge.audio.files import read_audio
 from vap_edge.demo import DIALOGUE
 from vap_edge.errors import BundleError, InputError
-from vap_edge.model.backends import open_backend
+from vap_edge.model.backends import Buffers, open_backend
 from vap_edge.model.bundle import (
     ENGINE_FILES,
     MANIFEST_FILE,
@@ -30,10 +32,12 @@ from vap_edge.model.bundle import (
 from vap_edge.model.drift import Drift, measure_drift, run_backend
 from vap_edge_export.graphs import GraphWriter
 from vap_edge_export.network.model import SAMPLE_RATE, VapNetwork
-from vap_edge_export.quantize.selection import reduce_precision
+from vap_edge_export.quantize.selection import AIM, reductions
 from vap_edge_export.tensorrt.reference import reference_drift, write_reference
 
 MIN_CALIBRATION_S, MAX_CALIBRATION_S = 5, 120
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,7 @@ def check_destination(folder: Path) -> None:
 
 
 def _write(model: Model, network: VapNetwork, folder: Path, precision: Precision, target: Target) -> Manifest:
+    log.info("writing the graphs")
     writer = GraphWriter(network, folder, target)
     encoders, predictor = writer.write()
     # A tensor that starts with one value throughout is stored as that value.
@@ -91,6 +96,7 @@ def _write(model: Model, network: VapNetwork, folder: Path, precision: Precision
     np.savez_compressed(folder / STATE_FILE, **{name: value.numpy() for name, value in initial.items()})  # type: ignore[arg-type]
     spec = network.spec
     if target == "tensorrt":
+        log.info("running torch on the recording that will check the engine")
         write_reference(
             folder, SAMPLE_RATE, spec.context_s, lambda audio: model.network.score(torch.from_numpy(audio))
         )
@@ -128,6 +134,23 @@ def _refuse_beyond_bounds(drift: Drift, precision: Precision) -> None:
         )
 
 
+def _worst_drift(bundle: Bundle, audio: Tensor, reference: Buffers) -> Drift:
+    manifest = bundle.manifest
+    log.info("comparing the graphs with torch")
+    with closing(open_backend(bundle)) as backend:
+        drifts = [measure_drift(run_backend(backend, audio.numpy()), reference, manifest.head)]
+        if manifest.target == "tensorrt":
+            # The check that the engine will face: better to fail it here than on the board.
+            drifts.append(reference_drift(bundle, backend))
+    return max(drifts, key=lambda drift: drift.share_of_bounds(manifest.precision))
+
+
+def _empty(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for path in list(folder.iterdir()):
+        path.unlink()
+
+
 def export(
     model: Model,
     folder: Path,
@@ -138,34 +161,34 @@ def export(
     """Write the bundle if it agrees with torch on `audio`, and otherwise leave `folder` as it was."""
     check_destination(folder)
     audio = calibration_audio([]) if audio is None else audio
+    log.info("running torch on %.0f s of audio", audio.shape[1] / SAMPLE_RATE)
     reference = model.network.score(audio)
     network = copy.deepcopy(model.network)
-    notes = {}
-    if precision != "fp32":
-        heard = _with_ordinary_speech(audio) if (target, precision) == ("tensorrt", "int8") else audio
-        notes["left_in_float"] = ", ".join(reduce_precision(network, precision, target, heard)) or "none"
+    heard = _with_ordinary_speech(audio) if (target, precision) == ("tensorrt", "int8") else audio
+    choices: Iterable[list[str]] = (
+        [[]] if precision == "fp32" else reductions(network, precision, target, heard)
+    )
 
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".vap-export-") as scratch:
         draft = Path(scratch)
-        manifest = _write(model, network, draft, precision, target)
-        bundle = Bundle(draft, manifest)
-        backend = open_backend(bundle)
-        drift = measure_drift(run_backend(backend, audio.numpy()), reference, manifest.head)
+        for in_float in choices:
+            _empty(draft)
+            # A copy, since tracing may swap layers for faster ones, and the next choice needs the same.
+            manifest = _write(model, copy.deepcopy(network), draft, precision, target)
+            drift = _worst_drift(Bundle(draft, manifest), audio, reference)
+            notes = {} if precision == "fp32" else {"left_in_float": ", ".join(in_float) or "none"}
+            if drift.share_of_bounds(precision) <= AIM:
+                break
         _refuse_beyond_bounds(drift, precision)
-        if target == "tensorrt":
-            # The check that the engine will face: better to fail it here than on the board.
-            _refuse_beyond_bounds(reference_drift(bundle, backend), precision)
         manifest = msgspec.structs.replace(
             manifest, provenance=manifest.provenance | notes | {"drift": str(drift)}
         )
         (draft / MANIFEST_FILE).write_bytes(
             msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n"
         )
-        folder.mkdir(exist_ok=True)
-        for old in list(folder.iterdir()):
-            old.unlink()
+        _empty(folder)
         for path in list(draft.iterdir()):
             path.rename(folder / path.name)
     return drift

@@ -19,6 +19,7 @@ from vap_edge.model import bundle
 from vap_edge_export.network.model import Encoder, Tensors, VapNetwork
 from vap_edge_export.network.state import Slot, State, Window, initial_state
 from vap_edge_export.tensorrt.operators import OPSET, check_graph, inline_shared_weights
+from vap_edge_export.tensorrt.padding import pad_vector_products
 
 _LARGE_BYTES = 2_000_000
 Step = Callable[[Tensors, State], tuple[Tensors, State]]
@@ -135,6 +136,7 @@ class GraphWriter:
             _store_compactly(model)
         else:
             inline_shared_weights(model)
+            pad_vector_products(model)
             check_graph(model)
         onnx.checker.check_model(model)
         graph = bundle.Graph(file=file, inputs=_shapes(inputs), outputs=_shapes(outputs), state=states)

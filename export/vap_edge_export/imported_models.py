@@ -8,7 +8,7 @@ import torch
 
 from vap_edge.errors import InputError, VapEdgeError
 from vap_edge.model.bundle import sha256
-from vap_edge_export.checkpoints.hub import HubFile
+from vap_edge_export.checkpoints.hub import HubFile, NotOnHubError
 from vap_edge_export.checkpoints.published import holds_cpc, import_checkpoint
 from vap_edge_export.checkpoints.tensors import Checkpoint
 from vap_edge_export.exporter import Model
@@ -16,6 +16,8 @@ from vap_edge_export.exporter import Model
 CPC_URL = "https://dl.fbaipublicfiles.com/librilight/CPC_checkpoints/60k_epoch4-d0f474de.pt"
 # Only these are stated to be MIT.
 _NAME = re.compile(r"(?:vap_)?(mc_)?((?:en|jp|ch|tri)_kyoto)(?:_(\d+)hz)?(?:_(\d+)msec)?")
+# Only for explaining a failed download, since more may be published.
+_KNOWN_HZ = {"en_kyoto": [5, 10]}
 
 
 def load_checkpoint(
@@ -54,7 +56,17 @@ def load_published(name: str, cpc: Path | None) -> Model:
     source = HubFile(
         f"maai-kyoto/vap_{language}", f"vap_{noise_trained}state_dict_{language}_{hz}hz_{msec}msec.pt"
     )
-    path = source.download()
+    try:
+        path = source.download()
+    except VapEdgeError as error:
+        known_hz = _KNOWN_HZ.get(language, [int(hz)])
+        if int(hz) in known_hz and not isinstance(error, NotOnHubError):
+            raise
+        rates = "" if int(hz) in known_hz else f" (it comes at {' and '.join(map(str, known_hz))} Hz)"
+        raise InputError(
+            f"MaAI has published no {language} model of {hz} Hz and {msec} ms{rates}: choose a rate and a "
+            f"context from the files at huggingface.co/{source.repository}"
+        ) from error
     model = load_checkpoint(
         path, cpc or (None if holds_cpc(Checkpoint.read(path)) else _download_cpc()), None
     )

@@ -28,7 +28,11 @@ def hub(tmp_path):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
             content = files.get(self.path, b"")
-            self.send_response(200 if content else 403)
+            # It refuses a repository that it has nothing of, as a proxy may.
+            known = any(path.startswith(self.path.partition("/resolve/")[0]) for path in files)
+            self.send_response(200 if content else 404 if known else 403)
+            if known and not content:
+                self.send_header("X-Error-Code", "EntryNotFound")
             self.send_header("Content-Length", str(len(content)))
             self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
             self.send_header("X-Repo-Commit", "1" * 40)
@@ -59,6 +63,7 @@ def test_build_downloads_converts_and_records_the_source(hub, tmp_path):
     cpc = cpc.rename(tmp_path / ".cache/cpc/60k_epoch4-d0f474de.pt")
     result = run("vap_edge_export", "build", "vap_en_kyoto", "-o", tmp_path / "out", env=environment)
     assert "Drift from torch" in result.stdout, result.stderr
+    assert "writing the graphs" in result.stderr  # progress, though this is no terminal
     manifest = load_bundle(tmp_path / "out").manifest
     assert (manifest.hop_s, manifest.context_s) == (0.1, 20)
     assert manifest.licence.startswith("MIT")
@@ -68,8 +73,21 @@ def test_build_downloads_converts_and_records_the_source(hub, tmp_path):
 
 def test_a_refused_download_is_an_error(hub, tmp_path):
     result = run("vap_edge_export", "build", "vap_en_kyoto", "-o", tmp_path / "out", env=hub[1])
-    assert_refused(result, "could not download", PUBLISHED.name)
+    assert_refused(result, "could not download", PUBLISHED.name, "that you may read it")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "reachable", "words"),
+    [("vap_en_kyoto_20hz", False, "comes at 5 and 10 Hz"), ("vap_en_kyoto_7msec", True, "10 Hz and 7 ms")],
+)
+def test_a_model_that_was_never_published_is_not_blamed_on_the_network(hub, tmp_path, name, reachable, words):
+    files, environment = hub
+    if reachable:
+        files[f"/{PUBLISHED.repository}/resolve/main/{PUBLISHED.name}"] = b"weights"
+    result = run("vap_edge_export", "build", name, "-o", tmp_path / "out", env=environment)
+    assert_refused(result, "published no en_kyoto model", words, PUBLISHED.repository)
+    assert "network" not in result.stderr
 
 
 def test_another_file_under_mimis_name_is_refused(hub, tmp_path):

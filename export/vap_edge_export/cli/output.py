@@ -43,3 +43,4 @@ def write_bundle(args: argparse.Namespace, load: Callable[[], "Model"]) -> None:
     log.info("exporting %s", model)
     drift = export(model, args.output, args.precision, args.target, audio)
     print(f"Wrote {args.output} ({args.precision}, for {args.target}). Drift from torch: {drift}")
+    print(f"That is {drift.share_of_bounds(args.precision):.0%} of what is allowed.")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import samplerate
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from vap_edge_export.network.model import VapNetwork
+from vap_edge_export.progress import progress
 
 # Length, gain, noise floor and the agent's gain. A kiosk's agent channel is often digitally silent.
 _VARIATIONS = (
@@ -59,7 +59,7 @@ def calibrate(
         linear.register_forward_pre_hook(lambda _, inputs, name=name: seen[name].add(inputs[0]))
         for name, linear in linears.items()
     ]
-    for variation in tqdm(_variations(audio), "calibrating", len(_VARIATIONS), disable=None):
+    for variation in progress(list(_variations(audio)), "calibrating"):
         network.score(variation)
     for hook in hooks:
         hook.remove()

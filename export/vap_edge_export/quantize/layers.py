@@ -82,14 +82,12 @@ def dynamic_int8(linear: nn.Linear, seen: InputStatistics) -> ReducedLinear:
     """For the CPU. The input's range is found at each step, so loud audio never clips."""
     # After a ReLU the range starts at zero whatever the audio, and centring would only widen it.
     centre = seen.mean if seen.low.min() < 0 else None
-    weight, scale = round_weights(
-        linear.weight.detach(), seen.correlation(centre is not None), limit_pairs=True
-    )
+    weight, scale = round_weights(linear.weight.detach(), seen.correlation(centre is not None))
     return ReducedLinear(_DynamicProduct, linear, centre, weight=weight.T, scale=scale)
 
 
 def static_int8(linear: nn.Linear, seen: InputStatistics) -> ReducedLinear:
     """For TensorRT: explicit, symmetric Q/DQ, with the input's range fixed by calibration."""
-    weight, scale = round_weights(linear.weight.detach(), seen.correlation(centred=False), limit_pairs=False)
+    weight, scale = round_weights(linear.weight.detach(), seen.correlation(centred=False))
     step = torch.maximum(seen.high, -seen.low).max().clamp_min(1e-6) / 127
     return ReducedLinear(_StaticProduct, linear, None, weight=weight.T, scale=scale, step=step)

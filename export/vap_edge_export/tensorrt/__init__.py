@@ -1,1 +1,1 @@
-"""The TensorRT target. Only `operators` needs more than the base install: the rest runs on the board."""
+"""The TensorRT target. All but `operators` and `padding` runs on the board, with the base install."""

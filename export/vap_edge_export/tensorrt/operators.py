@@ -35,6 +35,28 @@ def inline_shared_weights(model: onnx.ModelProto) -> None:
         graph.node.remove(node)
 
 
+def constants_of(graph: onnx.GraphProto) -> dict[str, TensorProto]:
+    nodes = {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+    return {tensor.name: tensor for tensor in graph.initializer} | nodes
+
+
+def vector_products(model: onnx.ModelProto) -> dict[str, list[int]]:
+    """The results of matrix products that have one row (axis -2) or one column (axis -1), with those axes."""
+    graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    shapes = {
+        value.name: [dim.dim_value for dim in value.type.tensor_type.shape.dim]
+        for value in (*graph.value_info, *graph.output)
+    }
+    thin = {}
+    for name in (node.output[0] for node in graph.node if node.op_type in ("Gemm", "MatMul")):
+        shape = shapes.get(name, [])
+        if len(shape) < 2 or 0 in shape[-2:]:  # 0 is a length that is not known
+            raise BundleError(f"the product '{name}' is not a matrix of a fixed shape: use --target cpu")
+        if axes := [axis for axis in (-2, -1) if shape[axis] == 1]:
+            thin[name] = axes
+    return thin
+
+
 def _quantization_faults(node: onnx.NodeProto, constants: dict[str, TensorProto]) -> Iterator[str]:
     data, *operands = node.input
     if len(operands) != 2 or not all(name in constants for name in operands):
@@ -53,8 +75,7 @@ def _faults(model: onnx.ModelProto) -> Iterator[str]:
     if [(opset.domain, opset.version) for opset in model.opset_import] != [("", OPSET)]:
         yield f"it is not plain opset {OPSET}"
     graph = onnx.shape_inference.infer_shapes(model).graph
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    constants |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+    constants = constants_of(graph)
     halves = {name for name, tensor in constants.items() if tensor.data_type == TensorProto.FLOAT16}
     halves |= {
         value.name
@@ -70,6 +91,7 @@ def _faults(model: onnx.ModelProto) -> Iterator[str]:
             yield from (
                 f"{node.op_type} '{node.name}' {fault}" for fault in _quantization_faults(node, constants)
             )
+    yield from (f"'{name}' is a matrix-vector product" for name in vector_products(model))
 
 
 def check_graph(model: onnx.ModelProto) -> None:

@@ -30,6 +30,8 @@ def through_int8(operands):
         (model(through_int8("s")), "lacks"),
         (model(through_int8("none, z")), "not positive"),
         (model(through_int8("each, zs")), "each channel"),
+        (model("v = ReduceMean<axes = [0]>(x) p = MatMul(v, x) y = Add(p, x)"), "matrix-vector"),
+        (model("v = ReduceMean<axes = [1]>(x) p = MatMul(x, v) y = Add(p, x)"), "matrix-vector"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
