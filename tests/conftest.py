@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-# As `import vap_edge` does, for the test modules that import ONNX Runtime before it.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+from vap_edge.model.backends.offline_cores import prepare_onnx_runtime
+
+# For the test modules that import ONNX Runtime themselves. Importing vap_edge turns its telemetry off too.
+prepare_onnx_runtime()
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
