@@ -30,9 +30,10 @@ $(VENV)/aarch64/.ready: pyproject.toml tools/aarch64-environment | $(BIN)/pip
 	tools/aarch64-environment $(@D) $(BIN)/pip
 	@touch $@
 
-# Valgrind's processor has AVX2 and no VNNI. Everything runs under it, the calibration too.
+# The library answers through SIGSEGV, which pytest's faulthandler would take from it.
 test-without-vnni: test-packages $(VENV)/.dev  ## The INT8 tests, as on an AMD Zen 3 or an older Intel
-	valgrind --quiet --tool=none $(BIN)/python -m pytest --timeout 7200 tests/export -k '(quantize or int8) and not real_builds'
+	gcc -shared -fPIC -O2 tests/support/without_vnni.c -o $(VENV)/without_vnni.so
+	LD_PRELOAD=$(abspath $(VENV))/without_vnni.so $(BIN)/pytest -p no:faulthandler tests/export -k 'quantize or int8'
 
 # The first that really runs: pyenv puts a python3.10 on the PATH even where it would refuse to.
 PYTHON310 ?= $(shell for python in python3.10 "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.10.*/bin/python; do \

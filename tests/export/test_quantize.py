@@ -1,4 +1,5 @@
 import functools
+import os
 import platform
 import subprocess
 import sys
@@ -83,7 +84,8 @@ def test_int8_gives_the_same_without_vnni(int8, tmp_path):
     folders = [int8("lite", target)[1] for target in ("cpu", "tensorrt")]
     np.save(tmp_path / "audio.npy", AUDIO.numpy())
     python = ["valgrind", "--quiet", "--tool=none", sys.executable]
-    subprocess.run([*python, "-c", RUN_BUNDLES, tmp_path / "audio.npy", *folders], check=True)
+    env = os.environ | {"LD_PRELOAD": ""}  # that of `make test-without-vnni` can't work under Valgrind
+    subprocess.run([*python, "-c", RUN_BUNDLES, tmp_path / "audio.npy", *folders], env=env, check=True)
     reference = load_own_model("lite").network.score(AUDIO)
     for folder in folders:
         here = run_backend(open_backend(load_bundle(folder)), AUDIO.numpy())
