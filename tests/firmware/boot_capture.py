@@ -33,7 +33,9 @@ def check_wakes(device, config):
     print(
         f"  {device}: period {period_ms:g} ms, buffer {buffer_ms:g} ms, a wake-up every {interval_ms:.1f} ms"
     )
-    assert sizes == {capture.period_frames}, sizes
+    # Through dsnoop, a read takes all that there is, which is a few frames more or less each time.
+    slack = 0 if capture.keeps_period else capture.period_frames // 4
+    assert all(abs(size - capture.period_frames) <= slack for size in sizes), sizes
     assert buffer_ms > 1000 * BUFFER_S - period_ms
 
 

@@ -49,6 +49,10 @@ def _uses_sound_server() -> bool:
     return b"_pcm_pulse" in libraries or b"_pcm_pipewire" in libraries
 
 
+def _is_sound_timer(descriptor: int) -> bool:
+    return Path(f"/proc/self/fd/{descriptor}").resolve() == Path("/dev/snd/timer")
+
+
 def _reason(error: Exception) -> str:
     """pyalsaaudio's errors are text alone, with the device's name in brackets at the end."""
     return str(error).partition(" [")[0]
@@ -119,13 +123,15 @@ class Capture:
             )
         self.period_frames: int = info["period_size"]
         self.buffer_frames: int = info["buffer_size"]
-        # A sound server hands audio over in pieces of its own, whatever the period.
-        self._has_periods = info["card_no"] >= 0 or not _uses_sound_server()
+        self._descriptors = [descriptor for descriptor, _ in self._pcm.polldescriptors()]
+        # A sound server hands audio over in pieces of its own, whatever the period. dsnoop wakes us by a
+        # timer, at the card's periods, and ours begin wherever we happened to join.
+        server = info["card_no"] < 0 and _uses_sound_server()
+        self._has_periods = not server and not any(map(_is_sound_timer, self._descriptors))
         exact = self.period_frames == round(self.stream.sample_rate * period_s)
         self.keeps_period = exact and self._has_periods
         self._most_frames = round(BUFFER_S * self.stream.sample_rate / 2)
         self._started = self._drained = False
-        self._descriptors = [descriptor for descriptor, _ in self._pcm.polldescriptors()]
         self._poll = select.poll()
         for descriptor, mask in self._pcm.polldescriptors():
             self._poll.register(descriptor, mask)
