@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.support.speech import events, hiss, one_turn, placed, said, types
+from tests.support.speech import WORDS, events, hiss, one_turn, placed, said, types
 from vap_edge import Pipeline
+from vap_edge.audio.files import read_audio
 
 RATE = 16_000
 AGENT = placed(9, (0.2, said("agent", "turn")))
@@ -56,6 +57,19 @@ def test_a_bang_does_not_stop_the_agent(ringing_s):
 def test_a_300_ms_mm_hm_gives_resume():
     okay = said("user", "backchannel")[:4800]
     assert types(verdicts(placed(9, (2.0, okay)) + hiss(len(AGENT)), AGENT)) == ["duck", "resume"]
+
+
+@pytest.mark.parametrize(
+    ("word", "verdict"),
+    [
+        *((word, "yield_turn") for word in ("wait", "hold-on", "sorry")),
+        ("yeah", "resume"),
+        ("okay", "resume"),
+    ],
+)
+def test_one_word_over_the_agent_is_judged_by_its_sound(word, verdict):
+    spoken = read_audio(WORDS / word / "00.opus", RATE)[:, 0]
+    assert types(verdicts(placed(9, (2.0, spoken)) + hiss(len(AGENT)), AGENT))[:2] == ["duck", verdict]
 
 
 def test_a_probe_gives_the_same_events_after_long_noise_and_silence():

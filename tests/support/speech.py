@@ -1,12 +1,16 @@
 """Synthetic speech, cut from the bundled dialogue."""
 
 import functools
+from pathlib import Path
 
 import numpy as np
 
 from vap_edge.audio.files import read_audio
 from vap_edge.demo import DIALOGUE, script
 from vap_edge_bench.field.echo_scenes import through_room
+
+WORDS = Path(__file__).with_name("words")
+"""Single words, from tools/make_words.py."""
 
 
 @functools.cache
@@ -26,15 +30,6 @@ def said(speaker, role, rate=16_000, index=0):
     """One line of the dialogue: [n]."""
     line = [line for line in script() if (line.speaker, line.role) == (speaker, role)][index]
     return dialogue(rate)[round(line.start_s * rate) : round(line.end_s * rate), int(speaker == "agent")]
-
-
-def placed(seconds, *sounds, rate=16_000):
-    """[n] zeros, with each (start_s, samples) added."""
-    track = np.zeros(round(seconds * rate), np.float32)
-    for start_s, samples in sounds:
-        part = track[round(start_s * rate) :][: len(samples)]
-        part += samples[: len(part)]
-    return track
 
 
 def hiss(count, level_db=-66, seed=0):

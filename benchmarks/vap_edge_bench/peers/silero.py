@@ -4,10 +4,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import onnxruntime as ort
 from numpy.typing import NDArray
 
 from vap_edge.errors import needs_extra
+from vap_edge.model.backends.onnx_library import ort
 
 SAMPLE_RATE = 16_000
 HOP_SAMPLES = 512

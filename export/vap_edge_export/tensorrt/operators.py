@@ -17,7 +17,7 @@ ALLOWED = frozenset(
         *("Concat", "Gather", "Reshape", "Slice", "Split", "Transpose", "Unsqueeze"),
         *("Abs", "Add", "Clip", "Div", "Max", "Min", "Mul", "Neg", "Pow", "Round", "Sign", "Sqrt", "Sub"),
         *("Cos", "Elu", "Erf", "Exp", "Log", "Relu", "Sigmoid", "Sin", "Tanh"),
-        *("Gemm", "LayerNormalization", "MatMul", "ReduceL2", "ReduceMean", "Softmax"),
+        *("Conv", "Gemm", "LayerNormalization", "MatMul", "ReduceL2", "ReduceMean", "Softmax"),
         *("DequantizeLinear", "QuantizeLinear"),
     }
 )

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from onnx.utils import Extractor
 
 from vap_edge.audio.samples import Samples
+from vap_edge.model.backends.onnx_library import ort
 
 SAMPLE_RATE = 24_000
 _REPOSITORY = "onnx-community/Kokoro-82M-v1.0-ONNX"

@@ -52,9 +52,7 @@ def train(trainer: Trainer, output: Path, with_mimi: bool) -> Iterator[Path]:
     _check_resumable(trainer, with_mimi)
     teacher = trainer.mimi_encoder(MIMI.download()) if with_mimi else None
     voice = trainer.lite_encoder(teacher)
-    dialogues = trainer.dialogues(voice, teacher)
-    yield write_model(assemble(voice, trainer.predictor(dialogues, "lite")), "lite", table, output)
+    predictor = trainer.predictor(voice)
+    yield write_model(assemble(voice, predictor), "lite", table, output)
     if teacher:
-        yield write_model(
-            assemble(voice, trainer.predictor(dialogues, "mimi"), teacher), "mimi", table, output
-        )
+        yield write_model(assemble(voice, predictor, teacher), "mimi", table, output)

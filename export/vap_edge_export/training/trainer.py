@@ -20,13 +20,13 @@ from vap_edge_export.training.batches import Batches, Draw, draw_dialogue, draw_
 from vap_edge_export.training.corpus import Corpus, CorpusLoader
 from vap_edge_export.training.loop import fit, save_whole
 from vap_edge_export.training.losses import EncoderStudent, hear, predictor_loss
-from vap_edge_export.training.probe import fit_head, pooled
+from vap_edge_export.training.probe import fit_head
 from vap_edge_export.training.selection import SelectionSet
 
 _PROBE_STEPS = 240
 _ENCODER_STEPS = 4800
-_DIALOGUE_STEPS = 200
-_PREDICTOR_STEPS = 2500
+_DIALOGUE_STEPS = 64
+_PREDICTOR_STEPS = 3000
 _BATCH = 32
 _MIMI_LAYERS = 6  # the last two add nothing on real pauses
 
@@ -73,36 +73,28 @@ class Trainer:
         return student.encoder
 
     @torch.no_grad()
-    def dialogues(self, voice: LiteEncoder, mimi: MimiEncoder | None) -> Tensors:
-        """Dialogues as each encoder hears them, and half as many of real timing with no audio."""
-        path = self.run / "dialogues.pt"
-        if path.exists():
-            return torch.load(path, map_location=self.device, weights_only=True)
+    def _dialogues(self, voice: LiteEncoder) -> Tensors:
+        """Dialogues as the encoder hears them, and half as many of real timing with no audio."""
         pool = []
         for batch in self._pass("dialogues", draw_dialogue, 2, _DIALOGUE_STEPS):
             audio = record(*(batch.pop(name) for name in ("speech", "noise", "room")))
-            batch["lite"] = hear(voice, audio)
-            if mimi:
-                batch["mimi"] = mimi.head.linear(pooled(mimi, audio))
-            pool.append(batch)
+            pool.append(batch | {"user": hear(voice, audio)})
         for batch in self._pass("timing", draw_timing, 3, _DIALOGUE_STEPS // 2):
-            logits = pad((2 * batch["activity"][..., :1] - 1) * CERTAIN_LOGIT, (0, LOGITS - 1))
-            pool.append(batch | {"lite": logits, "mimi": logits})
-        joined = {name: torch.cat([batch[name] for batch in pool]) for name in pool[0]}
-        save_whole(joined, path)
-        return joined
+            voice_logits = (2 * batch["activity"][..., :1] - 1) * CERTAIN_LOGIT
+            pool.append(batch | {"user": pad(voice_logits, (0, LOGITS - 1))})
+        return {name: torch.cat([batch[name] for batch in pool]) for name in pool[0]}
 
-    def predictor(self, dialogues: Tensors, name: str) -> TimingPredictor:
-        torch.manual_seed(self.seed)
-        predictor = TimingPredictor().to(self.device)
-        user = predictor.user_logits(dialogues["lite"], dialogues["mimi"] if name == "mimi" else None)
+    def predictor(self, voice: LiteEncoder) -> TimingPredictor:
+        """It serves `mimi` too, whose logits are on the same scale."""
 
         def batches(steps: range) -> Iterator[Tensors]:
+            pool = self._dialogues(voice)
             for step in steps:
                 torch.manual_seed(hash((self.seed, step)))
-                rows = torch.randint(len(user), (4 * _BATCH,)).to(self.device)
-                yield {name: tensor[rows] for name, tensor in (dialogues | {"user": user}).items()}
+                rows = torch.randint(len(pool["state"]), (_BATCH,)).to(self.device)
+                yield {name: tensor[rows] for name, tensor in pool.items()}
 
-        steps, path = self._scaled(_PREDICTOR_STEPS), self.run / f"{name}-predictor.pt"
-        fit(predictor, partial(predictor_loss, predictor), batches, steps, path)
+        torch.manual_seed(self.seed)
+        predictor, steps = TimingPredictor().to(self.device), self._scaled(_PREDICTOR_STEPS)
+        fit(predictor, partial(predictor_loss, predictor), batches, steps, self.run / "predictor.pt")
         return predictor

@@ -1,6 +1,7 @@
 """Following the level of the person being served, so that much fainter talk can be left as background."""
 
 import math
+from typing import Literal
 
 from vap_edge.audio.samples import decibels
 from vap_edge.hearing.heard import Heard
@@ -8,7 +9,7 @@ from vap_edge.hearing.heard import Heard
 # Talk is background this far under the visitor. A soft answer gets more room while nobody else is talking.
 _MARGIN_DB, _MARGIN_AMID_TALK_DB = 15.0, 12.5
 _TALK_MEMORY_S, _ENOUGH_TALK_S = 20.0, 0.2
-_SOFT_ONSET_S = 0.2
+_SOFT_ONSET_S = 0.21
 # Loudness is averaged over this long, since a faint talker's loudest syllables are like a near one's softest.
 _LOUDNESS_S = 0.5
 # A near voice is believed for this long after its last loud moment.
@@ -19,6 +20,9 @@ _MIN_HEARD_S = 0.25
 # The visitor has gone once neither side has spoken for this long, or they alone for the longer time.
 _GONE_S, _UNANSWERED_S = 15.0, 60.0
 _ECHO_S = 0.2
+
+Distance = Literal["near", "faint", "background"]
+"""A faint voice may yet prove to be the visitor's soft start."""
 
 
 class Visitor:
@@ -39,29 +43,31 @@ class Visitor:
         """The RMS of the visitor's speech, once enough has been heard."""
         return round(self._level_db, 1) if self._heard_s >= _MIN_HEARD_S else None
 
-    def step(self, heard: Heard, voiced: bool) -> bool:
-        """Take a block, in which the model hears a voice or not. Returns whether that voice is background."""
+    def step(self, heard: Heard, voiced: bool) -> Distance:
+        """Take a block, in which the model hears a voice or not. Silence counts as near."""
         t, block_s = heard.t, self._block_s
         if heard.agent_flag or heard.agent_audible:
             self._agent_t = t
         if t - self._near_t > (_GONE_S if t - self._agent_t > _GONE_S else _UNANSWERED_S):
             self._heard_s = 0.0
+        self._faint_s = max(self._faint_s - block_s * (not voiced) / 4, 0.0)
         self._talk_s *= 1 - block_s / _TALK_MEMORY_S
         row = heard.audio[0]
         power = float(row.dot(row)) / len(row) if voiced else 0.0
         self.loudness += (power - self.loudness) * min(block_s / _LOUDNESS_S, 1)
         if not voiced:
-            return False
+            return "near"
         if decibels(min(power, self.loudness)) >= self._least_db():
             self._near_t, self._faint_s = t, 0.0
         if t - self._near_t > _HANG_S:
             self._faint_s += block_s
             self._talk_s += block_s * (self._faint_s > _SOFT_ONSET_S)
-            return True
+            starting = self._faint_s <= _SOFT_ONSET_S and self._talk_s <= _ENOUGH_TALK_S
+            return "faint" if starting else "background"
         # Echo may be mixed in with speech over the agent, and people raise their voices there.
         if t - self._agent_t > _ECHO_S and not heard.maybe_echo:
             self._learn(power)
-        return False
+        return "near"
 
     def _least_db(self) -> float:
         if self._heard_s < _MIN_HEARD_S:

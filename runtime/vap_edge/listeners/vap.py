@@ -41,7 +41,8 @@ class VapListener(Listener):
         if muted := self._mute.step(heard, user >= self.settings.vad_off_threshold, self.hop_s):
             user = 0.0
         self._voiced = user >= self.settings.vad_off_threshold
-        background = self._visitor.step(heard, self._voiced)
+        distance = self._visitor.step(heard, self._voiced)
+        background, faint = distance == "background", distance == "faint"
         if heard.agent_audible and not self._hears_agent:
             agent = 1.0
         shift = projection.shift
@@ -60,7 +61,7 @@ class VapListener(Listener):
         by_user, by_agent = p_backchannel or (0.0, None)
         self.frames += 1
         evidence = Evidence(
-            t, user, agent, shift, by_user, by_agent, flag, muted, heard.maybe_echo, background
+            t, user, agent, shift, by_user, by_agent, flag, muted, heard.maybe_echo, background, faint
         )
         return [*findings, frame, evidence]
 

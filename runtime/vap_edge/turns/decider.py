@@ -93,7 +93,7 @@ class Decider:
         self._hop += 1
         if evidence.muted and not self._user.speaking:
             self._user.lose_audio()
-        if user_edge := self._user.update(self._users_voice(evidence)):
+        if user_edge := self._user.update(self._users_voice(evidence), faint=evidence.faint):
             events.append(_edge_event(user_edge, "user", t))
             if user_edge == "end" and not self._user.sure and self.state != "user":
                 self.ignored_s["unsure"] += (self._user.speech_hops - self._user.silent_hops) * self._hop_s

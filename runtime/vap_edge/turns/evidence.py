@@ -27,6 +27,8 @@ class Evidence(NamedTuple):
     """The user's voice may yet prove to be the agent's echo, so no overlap is judged long."""
     background: bool = False
     """The user's voice is much fainter than the visitor's, so it counts as silence."""
+    faint: bool = False
+    """It may yet prove to be that, so it does not make us sure that the user has spoken."""
     lost: bool = False
     """Nobody knows whether the user has finished, so whatever is open is withdrawn."""
 

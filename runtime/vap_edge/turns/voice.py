@@ -53,13 +53,13 @@ class Voice:
         """How long the present pause has lasted. It is 0 in a hop with voice, where no turn can end."""
         return 0.0 if self.voiced else self.silent_hops * self._hop_s
 
-    def update(self, vad: float, flag: bool = False) -> Edge | None:
+    def update(self, vad: float, flag: bool = False, faint: bool = False) -> Edge | None:
         """Take one hop. `flag` is the speaker's own word that it is speaking, which needs no steadying."""
         self.voiced = flag or is_voiced(vad, self.voiced, self._settings)
         self._flagged = self._flagged or flag
         self._run_hops = self._run_hops + 1 if self.voiced else 0
         self._sure_hops = self._sure_hops * (self.speaking or self.voiced) + (
-            vad >= self._settings.sure_threshold
+            vad >= self._settings.sure_threshold and not faint
         )
         self.speech_hops += 1
         self.silent_hops += 1

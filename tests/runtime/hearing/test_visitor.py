@@ -67,12 +67,12 @@ def test_status_counts_what_was_ignored_and_presence_outlasts_a_reset(toy_model)
     with Pipeline(toy_model) as pipeline:
         messages = pipeline.push(placed(8, (0, talk(2, -20)), (4, talk(3, -40))))
         assert pipeline.status().visitor_level_db == pytest.approx(-20, abs=0.5)
-        assert sum(message.type == "frame" and message.background for message in messages) == 75
+        assert sum(message.type == "frame" and message.background for message in messages) == 70
         pipeline.send(GONE)
         pipeline.send(Reset())
         assert {message.type for message in pipeline.push(placed(5, (0, talk(2, -20))))} == {"frame"}
         status = pipeline.status()
-        assert (status.present, status.ignored_s) == (False, {"background": 3, "absent": 2, "unsure": 0})
+        assert (status.present, status.ignored_s) == (False, {"background": 2.8, "absent": 2, "unsure": 0.2})
         pipeline.reset()
         assert pipeline.status().present
 
@@ -95,6 +95,6 @@ def test_whatever_came_before_the_loudest_voice_yet_is_soon_heard(story):
         audio = np.full((2, 8), 10 ** (level_db / 20), np.float32)
         for _ in range(blocks):
             t += 0.04
-            background = visitor.step(Heard(t, audio, (False,), agent), voiced)
-            assert voiced or not background
-    assert not background
+            distance = visitor.step(Heard(t, audio, (False,), agent), voiced)
+            assert voiced or distance == "near"
+    assert distance == "near"

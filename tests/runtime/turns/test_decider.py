@@ -252,7 +252,9 @@ stretches = st.tuples(
     st.sampled_from([1, 2, 3, 6, 12, 25, 50]),
     st.fixed_dictionaries(
         {"user": levels, "agent": levels, "shift": levels, "nod": levels, "mm_hm": levels}
-        | dict.fromkeys(["flag", "muted", "background", "maybe_echo"], st.sampled_from([False, False, True]))
+        | dict.fromkeys(
+            ["flag", "muted", "background", "faint", "maybe_echo"], st.sampled_from([False, False, True])
+        )
     ),
     st.sampled_from([None] * 6 + ["lose_audio", "reset"]),
 )

@@ -23,6 +23,9 @@ def open_session(bundle: Bundle, graph: Graph, threads: int = 1) -> ort.Inferenc
     options.inter_op_num_threads = 1
     options.log_severity_level = 4  # failures arrive as exceptions
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if bundle.manifest.target == "tensorrt":
+        # Its INT8 weights may be too large for the kernel that this would choose on x86 without VNNI.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
     path = bundle.file(graph.file)
     if graph.weights_file in bundle.manifest.hashes:
         bundle.file(graph.weights_file)
