@@ -97,7 +97,7 @@ class Hearing:
         self._start_block()
 
     def reset(self) -> None:
-        """Forget what has been heard. The stream's time and totals run on."""
+        """Forget the conversation, but not the room. The stream's time and totals run on."""
         self.block[:] = 0
         self._reference_failed = False
         if self._copy:
@@ -112,6 +112,7 @@ class Hearing:
         self._position = self.gaps = 0
         self.lost_s = 0.0
         self._agent.restart()
+        self.echo.restart()
         self.reset()
 
     def _into_block_s(self) -> float:

@@ -18,7 +18,14 @@ class EchoBank:
         self._no_crosstalk = (False,) * last
         self.reset()
 
+    def restart(self) -> None:
+        """Forget everything, for another stream."""
+        for control in self._controls:
+            control.restart()
+        self.reset()
+
     def reset(self) -> None:
+        """Keep what has been learnt of the room, and any echo that is still on its way."""
         for control in self._controls:
             control.reset()
         self.agent_power = 0.0

@@ -5,8 +5,9 @@ import numpy as np
 from vap_edge.audio.samples import Samples
 from vap_edge.hearing.echo.gate import ResidualGate
 from vap_edge.hearing.echo.history import History
-from vap_edge.hearing.echo.leak import MAX_ADVANCE_S, MAX_DELAY_S, Leak
 from vap_edge.hearing.echo.room import FRAME_S, PARTITIONS, RoomFilter, power
+from vap_edge.hearing.echo.search import MAX_ADVANCE_S, MAX_DELAY_S, Leak
+from vap_edge.hearing.echo.timing import MAX_SHIFT_S, ReplyTiming
 
 # The reference is kept this far ahead of the echo's strongest path, which need not be its first.
 _LEAD_S = 0.06
@@ -14,11 +15,7 @@ _LEAD_S = 0.06
 _MIN_LEAD_S = 0.005
 _MAX_DRIFT = 5e-4
 _PHASE_GAIN, _DRIFT_GAIN = 0.3, 0.01
-# A player starts each utterance a little earlier or later.
-_REALIGN_FRAMES = 6
-_REALIGN_WINDOW_S = 0.3
-_MAX_SHIFT_S = 0.15
-_REALIGN_MATCH = 0.5
+_UNTIMED_FADE = 10 ** (-15 * FRAME_S / 10)
 _LOOK_BACK_S = 0.8
 # A leak is found before the room has filled with sound, so at first whatever is louder is taken for echo.
 _PROBATION_S = 0.6
@@ -37,12 +34,13 @@ class Canceller:
         self._lead = round(min(max(leak.delay_s, _MIN_LEAD_S), _LEAD_S) * sample_rate)
         self._room = RoomFilter(self.frame, leak.coupling, self._lead)
         self._gate = ResidualGate(self.frame)
-        self._window = round(_REALIGN_WINDOW_S * sample_rate)
-        self._heard_and_predicted = History(2, self._window)
+        self._timing = ReplyTiming(sample_rate, self.frame)
+        self._most_shift = round(MAX_SHIFT_S * sample_rate)
+        self._room_gain, self._untimed = np.zeros((2, self.frame + 1), np.float32)
         self._padded = np.zeros((3, 2 * self.frame), np.float32)
         self._match = self._predicted = 0.0
         self._drift = self._slid = 0.0  # in samples a frame, and in samples
-        self._frames = self._probation_ends = 0
+        self._frames = self._probation_ends = self._gap_ends = 0
         self._fit = np.zeros(2)
         self._stale = True
 
@@ -65,9 +63,11 @@ class Canceller:
         """The history has been cleared."""
         self._stale = True
 
-    def lose_audio(self) -> None:
-        """What the agent said in the gap will echo after it, and can't be predicted."""
-        self._gate.expect_unpredicted_echo(max(self.delay_s, 0.0) + _LEAD_S)
+    def lose_audio(self, silent_s: float) -> None:
+        """What the agent said in the gap, or until `silent_s` before it, will not echo as predicted."""
+        seconds = max(self.delay_s - silent_s, 0.0) + _LEAD_S
+        self._gate.expect_unpredicted_echo(seconds)
+        self._gap_ends = self._frames + round(seconds / FRAME_S)
 
     def clean(self, ago: int) -> Samples:
         """The frame of the microphone that ended `ago` samples before the present, without its echo."""
@@ -91,21 +91,38 @@ class Canceller:
         left = heard - gain * echo
         self._padded[:, frame:] = heard - echo, left, echo
         spectra = np.fft.rfft(self._padded)
-        self._room.learn(spectra[0], surprise**2)
-        self._follow_drift(self._room.lateness(spectra[0], spectra[2]))
-
-        self._heard_and_predicted.add(np.stack([heard, echo]))
-        self._frames += 1
-        if surprise and self._frames % _REALIGN_FRAMES == 0:
-            self._realign()
         left_power, echo_power = power(spectra[1:])
-        if self._frames < self._probation_ends:
-            self._room.expect(left_power)
-        return (
-            left
-            if self._gate.is_open(left_power, echo_power, doubt, surprise)
-            else self._gate.comfort_noise()
-        )
+        self._frames += 1
+        unsure = self._expect_reply(ago)
+        if unsure:
+            doubt = doubt + self._untimed
+        trusted = self._frames > self._gap_ends
+        if trusted and not unsure:
+            self._room.learn(spectra[0], surprise**2)
+            self._follow_drift(self._room.lateness(spectra[0], spectra[2]))
+            if self._frames < self._probation_ends:
+                self._room.expect(left_power)
+        if trusted:
+            arrived = unsure and echo_power.sum() > self._untimed.sum() / 30
+            if late := self._timing.shift(heard, echo, surprise > 0, arrived):
+                self._move(late)
+                self._match = self._predicted = 0.0
+        is_open = self._gate.is_open(left_power, echo_power, doubt, surprise, trusted and not unsure)
+        return left if is_open else self._gate.comfort_noise()
+
+    def _expect_reply(self, ago: int) -> bool:
+        """Whether a reply's timing is in doubt. If so, `_untimed` is the most that its echo could be now."""
+        if not self._probation_ends:  # the reply in which the leak was found has been timed by that
+            return False
+        earliest = self._history.last(2 * self.frame, ago + max(self._delay - self._most_shift, 0))[1]
+        if self._timing.begins_reply(earliest[self.frame :]):
+            self._room_gain[:] = self._room.gain()
+            self._untimed.fill(0)
+        if not self._timing.unsure:
+            return False
+        self._untimed *= _UNTIMED_FADE
+        np.maximum(self._untimed, self._room_gain * power(np.fft.rfft(earliest)) / 2, out=self._untimed)
+        return True
 
     def _follow_drift(self, lateness: float) -> None:
         """A loudspeaker on a clock of its own makes the echo slide, faster than the filter can relearn it."""
@@ -124,15 +141,3 @@ class Canceller:
             self._delay += samples
             self._stale = True
         return possible
-
-    def _realign(self) -> None:
-        """If the microphone holds the predicted echo at another time, move the reference to that time."""
-        pair = np.diff(self._heard_and_predicted.last(self._window))
-        most = round(_MAX_SHIFT_S * self._rate)
-        heard, predicted = np.fft.rfft(pair, self._window + most)
-        correlation = np.roll(np.fft.irfft(heard * predicted.conj()), most)[: 2 * most]
-        peak = int(correlation.argmax())
-        perfect = np.sqrt(pair[0].dot(pair[0]) * pair[1].dot(pair[1]))
-        convincing = correlation[peak] > max(_REALIGN_MATCH * perfect, 1.2 * correlation[most])
-        if convincing and self._move(peak - most):
-            self._heard_and_predicted.clear()

@@ -7,7 +7,8 @@ import numpy as np
 from vap_edge.audio.samples import Samples
 from vap_edge.hearing.echo.canceller import REACH_S, Canceller
 from vap_edge.hearing.echo.history import History
-from vap_edge.hearing.echo.leak import FAR_UNDER, Leak, LeakDetector
+from vap_edge.hearing.echo.leak import LeakDetector
+from vap_edge.hearing.echo.search import FAR_UNDER, MAX_DELAY_S, Leak
 from vap_edge.messages import EchoVerdict
 
 # Once the reference has been silent for this long, no room still rings with it.
@@ -33,22 +34,25 @@ class EchoControl:
         self._fade = 10 ** (-_FADE_DB_PER_S * self._block_s / 10)
         self._history = History(2, math.ceil((REACH_S + 2 * self._block_s) * sample_rate))
         self._detector = LeakDetector(self._history, sample_rate, self._block_s)
-        self.reset()
+        self.restart()
 
-    def reset(self) -> None:
-        self.agent_power = 0.0
-        """The last block's mean square."""
+    def restart(self) -> None:
+        """Forget the room too."""
         self._user_power = self._recent_agent_power = 0.0
-        self._lost = False
+        self._lost, self._resting = False, True
         self._silent_s = math.inf
         self._leak: Leak | None = None
         self._canceller: Canceller | None = None
-        self._detector.reset()
+        self._detector.restart()
+        self.reset()
 
-    @property
-    def hears_agent(self) -> bool:
+    def reset(self) -> None:
+        """The conversation is over, but the room is the same and may still ring. Part of a block is lost."""
+        self.agent_power = 0.0
+        """The last block's mean square."""
+        self.hears_agent = False
         """Whether the reference has lately carried any sound."""
-        return self._silent_s < _RINGING_S
+        self._expect_lost_echo()
 
     @property
     def maybe_echo(self) -> bool:
@@ -73,7 +77,7 @@ class EchoControl:
     @property
     def user_power(self) -> float:
         """The last block's mean square, as the microphone gave it."""
-        return self._user_power if self.hears_agent else float(self._user.var())
+        return float(self._user.var()) if self._resting else self._user_power
 
     def process(self) -> float:
         """Clean the block if need be. On finding a leak, returns the seconds of echo that got through."""
@@ -81,40 +85,54 @@ class EchoControl:
         count = len(self._agent)
         self.agent_power = agent_power = float(self._agent.dot(self._agent)) / count
         if agent_power > _SILENT_POWER:
-            if self._silent_s >= _RINGING_S:
+            if self._resting:
                 self._wake()
-            self._silent_s = 0.0
+            self._silent_s, self.hears_agent = 0.0, True
+        elif self._resting:
+            return 0.0
         else:
             self._silent_s += self._block_s
-            if self._silent_s >= _RINGING_S:
+            self.hears_agent = self.hears_agent and self._silent_s < _RINGING_S
+            self._resting = not self._may_ring()
+            if self._resting:
                 return 0.0
         self._history.add(self._block)
         self._user_power = float(self._user.dot(self._user)) / count
         self._recent_agent_power = max(agent_power, self._recent_agent_power * self._fade)
-        leak = self._detector.hear(self._user_power, agent_power)
+        explained = self._canceller is not None and self._canceller.working
+        leak = self._detector.hear(self._user_power, agent_power, explained)
         missed_s = 0.0
         if leak and self._is_news(leak):
             self._leak = leak
             if self._cancel:
                 missed_s = self._detector.suspect_s
                 self._engage(leak)
+        if lost:
+            self._expect_lost_echo()
         if self._canceller:
-            if lost and self._silent_s < _PAUSE_S:  # the agent spoke just before the gap, or just after
-                self._canceller.lose_audio()
             self._clean(self._canceller)
         return missed_s
 
     def lose_audio(self) -> None:
         self._lost = True
+        self._detector.lose_audio()
+
+    def _expect_lost_echo(self) -> None:
+        """If the agent spoke just before a gap or just after, or its echo is still on its way."""
+        if self._canceller and self._silent_s < _PAUSE_S + max(self._canceller.delay_s, 0.0):
+            self._canceller.lose_audio(self._silent_s)
+
+    def _may_ring(self) -> bool:
+        if self._canceller:
+            return self._silent_s < _RINGING_S + self._canceller.delay_s
+        return self._silent_s < MAX_DELAY_S + _PAUSE_S
 
     def _is_news(self, leak: Leak) -> bool:
-        canceller = self._canceller
-        return canceller is None or (
-            abs(leak.delay_s - canceller.delay_s) > _MOVED_S and not canceller.working
-        )
+        return self._canceller is None or abs(leak.delay_s - self._canceller.delay_s) > _MOVED_S
 
     def _wake(self) -> None:
         """Nothing was recorded while the agent was silent."""
+        self._resting = False
         self._history.clear()
         if self._canceller:
             self._canceller.wake()

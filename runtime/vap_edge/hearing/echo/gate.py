@@ -46,7 +46,7 @@ class ResidualGate:
         self._unpredicted = self._loudest / _MARGIN
         self._unpredicted_frames = round(seconds / FRAME_S)
 
-    def is_open(self, left: Samples, echo: Samples, doubt: Samples, surprise: float) -> bool:
+    def is_open(self, left: Samples, echo: Samples, doubt: Samples, surprise: float, learn: bool) -> bool:
         """Take a frame's power spectra: after cancellation, of the predicted echo and of its likely error."""
         left, echo, doubt = np.add.reduceat(np.stack([left, echo, doubt]), _EDGES, axis=1)
         if not self._noise[1]:
@@ -70,9 +70,10 @@ class ResidualGate:
         noise = 1.5 * self._noise  # a minimum is under the mean
         negligible = 4 * expected_power < noise[_SPEECH].sum()
         self._comfort = noise if negligible else np.minimum(self._comfort, noise)
-        change = np.where(left > self._residue * self._echo + noise, _RESIDUE_RISE, _RESIDUE_FALL)
-        self._residue *= np.where(self._echo > 10 * noise, change, 1)
-        np.clip(self._residue, 0.003, 0.5, out=self._residue)
+        if learn:
+            change = np.where(left > self._residue * self._echo + noise, _RESIDUE_RISE, _RESIDUE_FALL)
+            self._residue *= np.where(self._echo > 10 * noise, change, 1)
+            np.clip(self._residue, 0.003, 0.5, out=self._residue)
 
         excess = np.maximum(left - _MARGIN * (expected + noise), 0)[_SPEECH].sum()
         heard = excess > (_HOLDING_SHARE if self._hold else _OPENING_SHARE) * left[_SPEECH].sum()

@@ -64,6 +64,11 @@ class RoomFilter:
         self._beyond = _TAIL_FADE * self._beyond + leaving
         return echo[self._frame :].astype(np.float32, copy=False), (self._doubt + self._beyond) / 2
 
+    def gain(self) -> Samples:
+        """The echo's power over the reference's, at each frequency."""
+        gain: Samples = (power(self._response) + self._uncertainty).sum(axis=0)
+        return gain
+
     def expect(self, left: Samples) -> None:
         """The last frame left this power spectrum, all of it echo. If that was unforeseen, be less sure."""
         shortfall = 2 * float(left.sum()) / (float(self._doubt.sum()) + 1e-9)
