@@ -16,10 +16,12 @@ _MIN_LEAD_S = 0.005
 _MAX_DRIFT = 5e-4
 _PHASE_GAIN, _DRIFT_GAIN = 0.3, 0.01
 _UNTIMED_FADE = 10 ** (-15 * FRAME_S / 10)
-_LOOK_BACK_S = 0.8
-# A leak is found before the room has filled with sound, so at first whatever is louder is taken for echo.
-_PROBATION_S = 0.6
-REACH_S = _LOOK_BACK_S + (PARTITIONS + 1) * FRAME_S + MAX_DELAY_S + MAX_ADVANCE_S
+_LOOK_BACK_FRAMES = round(0.8 / FRAME_S)
+# A leak is found before the room has filled with sound, so at first everything is taken for echo.
+_PROBATION_FRAMES = round(0.6 / FRAME_S)
+# For this much echo, it goes on learning how much louder the full room is.
+_YOUNG_FRAMES = round(2.5 / FRAME_S)
+REACH_S = (_LOOK_BACK_FRAMES + PARTITIONS + 1) * FRAME_S + MAX_DELAY_S + MAX_ADVANCE_S
 """The most history that a frame needs."""
 
 
@@ -38,10 +40,10 @@ class Canceller:
         self._most_shift = round(MAX_SHIFT_S * sample_rate)
         self._room_gain, self._untimed = np.zeros((2, self.frame + 1), np.float32)
         self._padded = np.zeros((3, 2 * self.frame), np.float32)
-        self._match = self._predicted = 0.0
+        self._match = self._predicted = self._slow_match = self._slow_predicted = 0.0
         self._drift = self._slid = 0.0  # in samples a frame, and in samples
-        self._frames = self._probation_ends = self._gap_ends = 0
-        self._fit = np.zeros(2)
+        self._frames = self._gap_ends = 0
+        self._young_frames = _YOUNG_FRAMES
         self._stale = True
 
     @property
@@ -51,13 +53,12 @@ class Canceller:
     @property
     def working(self) -> bool:
         """Whether the microphone has lately held the echo that was predicted."""
-        return bool(self._fit[0] > self._fit[1] / 2)
+        return self._slow_match > self._slow_predicted / 2
 
     def learn_from_history(self, ago: int) -> None:
         """Learn from the audio in which the leak was found, which ended `ago` samples before the present."""
-        for frames in reversed(range(round(_LOOK_BACK_S / FRAME_S))):
+        for frames in reversed(range(_LOOK_BACK_FRAMES)):
             self.clean(ago + frames * self.frame)
-        self._probation_ends = self._frames + round(_PROBATION_S / FRAME_S)
 
     def wake(self) -> None:
         """The history has been cleared."""
@@ -71,6 +72,35 @@ class Canceller:
 
     def clean(self, ago: int) -> Samples:
         """The frame of the microphone that ended `ago` samples before the present, without its echo."""
+        heard, echo, doubt = self._predict(ago)
+        gain = self._follow_volume(heard, echo, doubt)
+        surprise = min(max(abs(1 - gain) - 0.15, 0.0) * 1.5, 1.0)
+        left = heard - gain * echo
+        self._padded[:, self.frame :] = heard - echo, left, echo
+        spectra = np.fft.rfft(self._padded)
+        left_power, echo_power = power(spectra[1:])
+        self._frames += 1
+        if unsure := self._expect_reply(ago):
+            doubt = doubt + self._untimed
+        after_gap = self._frames <= self._gap_ends
+        if learn := not (unsure or after_gap):
+            self._room.learn(spectra[0], surprise**2)
+            self._follow_drift(self._room.lateness(spectra[0], spectra[2]))
+        if not after_gap:
+            arrived = unsure and echo_power.sum() > self._untimed.sum() / 30
+            if late := self._timing.shift(heard, echo, surprise > 0, arrived):
+                self._move(late)
+                self._match = self._predicted = 0.0
+        if self._frames <= _LOOK_BACK_FRAMES + _PROBATION_FRAMES:
+            self._gate.shut()
+        if self._gate.is_open(left_power, echo_power, doubt, surprise, learn):
+            return left
+        if learn and self._young_frames:
+            self._learn_loudness(left_power, echo_power)
+        return self._gate.comfort_noise()
+
+    def _predict(self, ago: int) -> tuple[Samples, Samples, Samples]:
+        """A frame of the microphone, its echo, and the spectrum of that prediction's likely error."""
         frame, history = self.frame, self._history
         shift = self._delay - self._lead
         agent_ago = ago + max(shift, 0)
@@ -78,41 +108,26 @@ class Canceller:
             self._room.load(history.last((PARTITIONS + 1) * frame, agent_ago + frame)[1])
             self._stale = False
         heard = history.last(frame, ago + max(-shift, 0))[0]
-        reference = history.last(2 * frame, agent_ago)[1]
-        echo, doubt = self._room.predict(reference)
+        return heard, *self._room.predict(history.last(2 * frame, agent_ago)[1])
 
-        # The volume can change after the reference is taken, as it does on `duck`.
+    def _follow_volume(self, heard: Samples, echo: Samples, doubt: Samples) -> float:
+        """The echo's gain over its prediction. The volume can change after the reference, as on `duck`."""
         self._match += (float(heard.dot(echo)) - self._match) / 4
         self._predicted += (float(echo.dot(echo)) - self._predicted) / 4
-        self._fit += ((self._match, self._predicted) - self._fit) / 10
-        floor = 1e-7 + float(doubt.mean()) / 4
-        gain = min(max((self._match + floor) / (self._predicted + floor), 0.0), 8.0)
-        surprise = min(max(abs(1 - gain) - 0.15, 0.0) * 1.5, 1.0)
-        left = heard - gain * echo
-        self._padded[:, frame:] = heard - echo, left, echo
-        spectra = np.fft.rfft(self._padded)
-        left_power, echo_power = power(spectra[1:])
-        self._frames += 1
-        unsure = self._expect_reply(ago)
-        if unsure:
-            doubt = doubt + self._untimed
-        trusted = self._frames > self._gap_ends
-        if trusted and not unsure:
-            self._room.learn(spectra[0], surprise**2)
-            self._follow_drift(self._room.lateness(spectra[0], spectra[2]))
-            if self._frames < self._probation_ends:
-                self._room.expect(left_power)
-        if trusted:
-            arrived = unsure and echo_power.sum() > self._untimed.sum() / 30
-            if late := self._timing.shift(heard, echo, surprise > 0, arrived):
-                self._move(late)
-                self._match = self._predicted = 0.0
-        is_open = self._gate.is_open(left_power, echo_power, doubt, surprise, trusted and not unsure)
-        return left if is_open else self._gate.comfort_noise()
+        self._slow_match += (self._match - self._slow_match) / 10
+        self._slow_predicted += (self._predicted - self._slow_predicted) / 10
+        floor = 1e-7 + float(doubt.sum()) / len(doubt) / 4
+        return min(max((self._match + floor) / (self._predicted + floor), 0.0), 8.0)
+
+    def _learn_loudness(self, left: Samples, echo: Samples) -> None:
+        """Take the power spectra of a frame in which nobody was heard."""
+        if self._frames > _LOOK_BACK_FRAMES and 10 * self._gate.noise_power < left.sum() < 300 * echo.sum():
+            self._young_frames -= 1
+            self._room.expect(left)
 
     def _expect_reply(self, ago: int) -> bool:
         """Whether a reply's timing is in doubt. If so, `_untimed` is the most that its echo could be now."""
-        if not self._probation_ends:  # the reply in which the leak was found has been timed by that
+        if self._frames <= _LOOK_BACK_FRAMES:  # the reply in which the leak was found has been timed by that
             return False
         earliest = self._history.last(2 * self.frame, ago + max(self._delay - self._most_shift, 0))[1]
         if self._timing.begins_reply(earliest[self.frame :]):

@@ -11,6 +11,9 @@ _DECAY_DB_PER_S = 25
 # The share of the response that may change from one frame to the next.
 _DRIFT = 2e-4
 _TRIMMED_PER_FRAME = 8
+# How much stronger than was first assumed the echo may prove, judged over this many frequencies at a time.
+_MOST_GROWTH = 100
+_NEARBY = np.ones(25, np.float32)
 _TAIL_FADE = 10 ** (-20 * FRAME_S / 10)
 
 
@@ -32,8 +35,8 @@ class RoomFilter:
         decay = 10 ** (-_DECAY_DB_PER_S * FRAME_S * np.arange(PARTITIONS) / 10)
         shares = decay / decay.sum()
         shares[max(lead - frame // 2, 0) // frame :][:2] += 0.5  # in a dry room, that path is all there is
-        self._prior = (1.5 * coupling * shares).astype(np.float32)[:, None]
-        self._uncertainty = np.broadcast_to(self._prior, shape).copy()
+        self._prior = np.outer(1.5 * coupling * shares, np.ones(frame + 1)).astype(np.float32)
+        self._uncertainty = self._prior.copy()
         self._response = np.zeros(shape, np.complex64)
         # Each spectrum is kept twice, so that the newest PARTITIONS of them are always contiguous.
         self._spectra = np.zeros((2, *shape), np.complex64).reshape(-1, frame + 1)
@@ -41,6 +44,7 @@ class RoomFilter:
         self._newest = 0
         self._radians = np.linspace(0, np.pi, frame + 1, dtype=np.float32)
         self._unexplained = np.zeros(frame + 1, np.float32)
+        self._growth = np.ones(frame + 1, np.float32)
         self._beyond = np.zeros(frame + 1, np.float32)
 
     def load(self, reference: Samples) -> None:
@@ -71,11 +75,12 @@ class RoomFilter:
 
     def expect(self, left: Samples) -> None:
         """The last frame left this power spectrum, all of it echo. If that was unforeseen, be less sure."""
-        shortfall = 2 * float(left.sum()) / (float(self._doubt.sum()) + 1e-9)
-        if shortfall > 1:
-            growth = min(shortfall**0.5, 2.0)
-            self._uncertainty *= growth
-            self._prior *= growth
+        found, foreseen = (np.convolve(spectrum, _NEARBY, "same") for spectrum in (left, self._doubt))
+        growth = np.sqrt(np.clip(2 * found / (foreseen + left.sum() / 30 + 1e-9), 1, 4))
+        growth = np.minimum(growth, _MOST_GROWTH / self._growth)
+        self._growth *= growth
+        self._uncertainty *= growth
+        self._prior *= growth
 
     def postpone(self, samples: float) -> None:
         """Make the whole response later, by about a sample at most."""

@@ -30,10 +30,10 @@ _MEMORY = 0.6
 # A peak is weighed if it stands this many standard deviations high.
 _MIN_PEAK = 5.5
 _NEIGHBOURS = 400
-# It takes better odds to overturn a microphone's clean record, and better still to need no second look.
-_HINT_ODDS, _LEAK_ODDS, _LEAK_ODDS_ONCE_CLEARED, _SURE_ODDS = -1.5, 1.5, 4.5, 8.0
-# Two of the last few searches must agree on the delay.
-_AGREEMENT_S, _SEARCHES_KEPT = 0.025, 3
+# In log odds. Looks that agree add up, and it takes more to overturn a microphone's clean record.
+_HINT_ODDS, _LEAK_ODDS, _LEAK_ODDS_ONCE_CLEARED = -1.5, 0.0, 3.0
+_PROOF_ODDS, _PROOF_ODDS_ALONE = 3.0, 8.0
+_AGREEMENT_S, _LOOKS_KEPT = 0.04, 2
 
 
 class Leak(NamedTuple):
@@ -61,11 +61,12 @@ class _Stretch:
     def __init__(self, ago: int) -> None:
         self.ago = ago
         self.cross = np.zeros(_SPAN // 2 + 1, np.complex64)
-        self.candidates_s: deque[float | None] = deque(maxlen=_SEARCHES_KEPT - 1)
+        self.candidates: deque[tuple[float, float] | None] = deque(maxlen=_LOOKS_KEPT)
+        """From the last looks: the delay in seconds, and the odds over the bar."""
 
     @property
     def promising(self) -> bool:
-        return any(delay_s is not None for delay_s in self.candidates_s)
+        return any(self.candidates)
 
 
 class LeakSearch:
@@ -94,7 +95,7 @@ class LeakSearch:
         """The last look saw something like an echo."""
         for stretch in self._stretches:
             stretch.cross.fill(0)
-            stretch.candidates_s.clear()
+            stretch.candidates.clear()
 
     def look(self, settled: bool, cleared: bool) -> Leak | None:
         """Once the verdict is `settled`, the delays take turns, so that a look costs little."""
@@ -106,7 +107,7 @@ class LeakSearch:
             if self._holds_agent(stretch):
                 stretches.append(stretch)
             else:
-                stretch.candidates_s.clear()
+                stretch.candidates.clear()
         if settled and stretches:
             self._turn += 1
             in_turn = stretches[0 if self._turn % 2 else self._turn // 2 % len(stretches)]
@@ -135,8 +136,8 @@ class LeakSearch:
         correlation = np.fft.irfft(stretch.cross)[_WINDOW - advance :]
         peak = int(np.abs(correlation).argmax())
         height, delay = abs(float(correlation[peak])), peak - advance
-        earlier = [delay_s for delay_s in stretch.candidates_s if delay_s is not None]
-        stretch.candidates_s.append(None)
+        earlier = [candidate for candidate in stretch.candidates if candidate]
+        stretch.candidates.append(None)
         if height <= _MIN_PEAK * correlation.std():
             return None
         sharpness = height / float(correlation[max(peak - _NEIGHBOURS, 0) : peak + _NEIGHBOURS].std())
@@ -150,9 +151,11 @@ class LeakSearch:
         self.hinted = self.hinted or odds > _HINT_ODDS
         if odds < bar:
             return None
-        stretch.candidates_s[-1] = delay_s
-        agreed = any(abs(delay_s - earlier_s) <= _AGREEMENT_S for earlier_s in earlier)
-        return (odds, Leak(delay_s, coupling)) if agreed or odds > _SURE_ODDS else None
+        odds -= bar
+        stretch.candidates[-1] = delay_s, odds
+        agreeing = [more for earlier_s, more in earlier if abs(delay_s - earlier_s) <= _AGREEMENT_S]
+        proven = odds + sum(agreeing) > (_PROOF_ODDS if agreeing else _PROOF_ODDS_ALONE)
+        return (odds, Leak(delay_s, coupling)) if proven else None
 
     def _decimated(self, signal: Samples) -> Samples:
         total = signal[:: self._stride]

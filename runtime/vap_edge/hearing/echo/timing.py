@@ -8,13 +8,15 @@ from vap_edge.hearing.echo.room import FRAME_S
 from vap_edge.hearing.echo.search import AGENT_POWER
 
 MAX_SHIFT_S = 0.2
-_PAUSE_FRAMES = round(0.4 / FRAME_S)
+# A reply follows a long pause, or a third as much of the silence that only an idle player has.
+_PAUSE_FRAMES = round(0.9 / FRAME_S)
+_IDLE_POWER, _IDLE_WEIGHT = 10 ** (-75 / 10), 3
 _MOST_UNSURE_FRAMES = round(1.0 / FRAME_S)
 _WINDOW_S = 0.44
 _FRAMES_APART, _FRAMES_APART_WHILE_UNSURE = 12, 4
-_MATCH = 0.5
-# The prediction is on time once it has removed all but this share of two frames.
-_LEFT_ON_TIME = 0.1
+_MATCH, _WHITENING = 0.5, 0.6
+# A frame is surely on time, and counts double, if the prediction has left only this share of it.
+_LEFT_ON_TIME, _SURE_FRAMES = 0.1, 8
 
 
 class ReplyTiming:
@@ -35,8 +37,9 @@ class ReplyTiming:
     def begins_reply(self, earliest: Samples) -> bool:
         """Take the frame of the reference whose echo would be here now, if the player were at its earliest."""
         self._unsure_frames = max(self._unsure_frames - 1, 0)
-        if earliest.dot(earliest) < AGENT_POWER * len(earliest):
-            self._silent_frames += 1
+        power = float(earliest.dot(earliest)) / len(earliest)
+        if power < AGENT_POWER:
+            self._silent_frames += _IDLE_WEIGHT if power < _IDLE_POWER else 1
             return False
         begins, self._silent_frames = self._silent_frames >= _PAUSE_FRAMES, 0
         if begins:
@@ -53,11 +56,10 @@ class ReplyTiming:
             if not arrived:
                 return 0
             left = heard - predicted
-            on_time = left.dot(left) < _LEFT_ON_TIME * heard.dot(heard)
-            self._on_time_frames = self._on_time_frames + 1 if on_time else 0
-            if self._on_time_frames > 1:
-                self._unsure_frames = 0
-            if on_time or self._unchecked_frames < _FRAMES_APART_WHILE_UNSURE:
+            if left.dot(left) < _LEFT_ON_TIME * heard.dot(heard):
+                self._on_time(2)
+                return 0
+            if self._unchecked_frames < _FRAMES_APART_WHILE_UNSURE:
                 return 0
         elif not surprised or self._unchecked_frames < _FRAMES_APART:
             return 0
@@ -65,19 +67,27 @@ class ReplyTiming:
         shift = self._best_match()
         if shift:
             self._heard_and_predicted.clear()
+            self._on_time_frames = 0
         elif shift == 0:
-            self._unsure_frames = 0
+            self._on_time(_FRAMES_APART_WHILE_UNSURE)
         return shift or 0
+
+    def _on_time(self, frames: int) -> None:
+        self._on_time_frames += frames
+        if self._on_time_frames >= _SURE_FRAMES:
+            self._unsure_frames = 0
 
     def _best_match(self) -> int | None:
         most = self._most
         pair = np.diff(self._heard_and_predicted.last(self._window + 1))
         heard, predicted = np.fft.rfft(pair, self._window + most)
-        correlation = np.roll(np.fft.irfft(heard * predicted.conj()), most)[: 2 * most]
+        cross = heard * predicted.conj()
+        # With the partials evened out, a shift of one pitch period no longer matches nearly as well.
+        cross *= 1 / (np.abs(cross) ** _WHITENING + 1e-12)
+        correlation = np.roll(np.fft.irfft(cross), most)[: 2 * most]
         shift = int(correlation.argmax()) - most
         early, late = max(-shift, 0), max(shift, 0)
-        shared = pair[0, late : self._window - early], pair[1, early : self._window - late]
-        perfect = np.sqrt(shared[0].dot(shared[0]) * shared[1].dot(shared[1]))
-        if correlation[most + shift] <= _MATCH * perfect:
+        first, second = pair[0, late : self._window - early], pair[1, early : self._window - late]
+        if first.dot(second) <= _MATCH * np.sqrt(first.dot(first) * second.dot(second)):
             return None
         return shift if correlation[most + shift] > 1.2 * correlation[most] else 0
