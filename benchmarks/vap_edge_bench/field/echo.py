@@ -11,6 +11,7 @@ from vap_edge.errors import InputError, VapEdgeError
 
 MIN_CAUGHT = 0.9
 CAUGHT_WITHIN_S = 2.0
+MAX_LATE_S = 10.0
 
 
 def add_parser(commands: Commands) -> None:
@@ -22,6 +23,10 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--user-db", type=float, default=0, help="the user's level over the echo's (default: %(default)s)"
     )
+    parser.add_argument(
+        "--device", default="ideal", help="what it does to the echo, or 'all' in turn (default: %(default)s)"
+    )
+    parser.add_argument("--late-s", type=float, default=0, help="added to the echo's delay, as by Bluetooth")
     parser.set_defaults(run=run)
 
 
@@ -30,10 +35,16 @@ def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from vap_edge.pipeline import Pipeline
+    from vap_edge_bench.field.echo_devices import DEVICES
     from vap_edge_bench.field.echo_scenes import RATE, Corpus
 
     if args.minutes < 1:
         raise InputError(f"--minutes is {args.minutes}: give 1 or more")
+    if not 0 <= args.late_s <= MAX_LATE_S:
+        raise InputError(f"--late-s is {args.late_s:g}: give 0 to {MAX_LATE_S:g}")
+    if args.device not in (*DEVICES, "all"):
+        raise InputError(f"--device is '{args.device}': give one of {', '.join(DEVICES)} or all")
+    devices = itertools.cycle(DEVICES.values() if args.device == "all" else [DEVICES[args.device]])
     corpus = Corpus(args.data)
     rng = np.random.default_rng(0)
     levels = [None] * args.minutes + [args.user_db] * math.ceil(args.minutes * 0.3)
@@ -41,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     waits_s = []
     with Pipeline(sample_rate=RATE, channels=2, config=config_from(args)) as pipeline:
         for user_db, room in zip(tqdm(levels, disable=None, leave=False), itertools.cycle(corpus.rooms)):
-            scene = corpus.scene(room, user_db, rng)
+            scene = corpus.scene(room, user_db, rng, next(devices), args.late_s)
             pipeline.reset()  # so that every minute's echo must be found afresh, from its first word
             messages = pipeline.push(scene.audio)
             if user_db is None:

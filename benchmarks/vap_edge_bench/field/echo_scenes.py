@@ -9,6 +9,7 @@ import numpy as np
 from vap_edge.audio.files import read_audio
 from vap_edge.audio.samples import Samples
 from vap_edge.errors import InputError
+from vap_edge_bench.field.echo_devices import DEVICES, Device
 
 RATE = 16_000
 SCENE_S = 60
@@ -55,10 +56,17 @@ class Corpus:
             if len(speech) == count and np.convolve(voiced[first : first + 75], np.ones(15), "valid").all():
                 return speech * np.float32(10 ** (level_db / 20) / speech.std())
 
-    def scene(self, room: str, user_db: float | None, rng: np.random.Generator) -> Scene:
+    def scene(
+        self,
+        room: str,
+        user_db: float | None,
+        rng: np.random.Generator,
+        device: Device = DEVICES["ideal"],
+        late_s: float = 0.0,
+    ) -> Scene:
         """A user, `user_db` louder than the echo, interrupts every utterance. With None there is no user."""
         played, user = np.zeros((2, SCENE_S * RATE), np.float32)
-        gain_db, delay_s = rng.uniform(-12, 3), rng.uniform(0.02, 0.25)
+        gain_db, delay_s = rng.uniform(-12, 3), late_s + rng.uniform(0.02, 0.25)
         interruptions_s = []
         start_s = rng.uniform(0, 1)
         while start_s + (length_s := rng.uniform(0.5 if user_db is None else 4, 9)) < SCENE_S - 3:
@@ -70,5 +78,6 @@ class Corpus:
                 user[round(interruptions_s[-1] * RATE) :][: len(speech)] = speech
             start_s += length_s + rng.uniform(0.7 if user_db is None else 2.5, 4)
         noise = rng.normal(0, 10 ** (NOISE_DB / 20), len(played)).astype(np.float32)
-        heard = through_room(played, self.rooms[room], round(delay_s * RATE), gain_db) + user + noise
+        echo = through_room(device.loudspeaker(played), self.rooms[room], round(delay_s * RATE), gain_db)
+        heard = device.microphone(echo + user + noise)
         return Scene(np.stack([heard.clip(-1, 1), played], axis=1), interruptions_s)

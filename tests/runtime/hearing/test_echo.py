@@ -14,6 +14,7 @@ from vap_edge.audio.files import read_audio
 from vap_edge.audio.resample import converter
 from vap_edge.errors import InputError
 from vap_edge.hearing.echo.control import EchoControl
+from vap_edge_bench.field.echo_devices import ducked
 
 RATE = 16_000
 LONG, SHORT = said("agent", "turn"), said("agent", "turn", index=1)
@@ -99,10 +100,6 @@ def on_a_slower_clock(played):
     return placed(16, (0, converter(1).process(played, 1.0001)))
 
 
-def ducked(played):
-    return played * np.where(np.arange(len(played)) // RATE % 4 == 3, 0.2, 1).astype(np.float32)
-
-
 @pytest.mark.parametrize("loudspeaker", [np.copy, clipped, on_a_slower_clock, ducked])
 def test_a_person_is_heard_over_the_echo(loudspeaker):
     played = placed(16, (0.3, LONG), (8.0, LONG))
@@ -119,7 +116,7 @@ def test_a_reference_that_trails_its_echo_is_put_ahead_of_it():
 
 
 @pytest.mark.parametrize("hop_samples", [240, 640, 1600])
-def test_block_size_changes_nothing_and_a_reset_forgets_the_room(tmp_path, hop_samples):
+def test_block_size_changes_nothing_and_a_new_stream_forgets_the_room(tmp_path, hop_samples):
     played = placed(4.8, (0.0, SHORT))
     audio = np.stack([microphone(echo_of(played, 0.08)), played], axis=1)
     cuts = np.random.default_rng(0).integers(0, 2000, 80).cumsum()

@@ -5,6 +5,7 @@ import numpy as np
 from vap_edge.audio.samples import Samples
 from vap_edge.hearing.echo.gate import ResidualGate
 from vap_edge.hearing.echo.history import History
+from vap_edge.hearing.echo.residue import Cancelled
 from vap_edge.hearing.echo.room import FRAME_S, PARTITIONS, RoomFilter, power
 from vap_edge.hearing.echo.search import MAX_ADVANCE_S, MAX_DELAY_S, Leak
 from vap_edge.hearing.echo.timing import MAX_SHIFT_S, ReplyTiming
@@ -15,6 +16,8 @@ _LEAD_S = 0.06
 _MIN_LEAD_S = 0.005
 _MAX_DRIFT = 5e-4
 _PHASE_GAIN, _DRIFT_GAIN = 0.3, 0.01
+# Once a person is being heard, a softer echo is most likely the agent ducking, and no reason for doubt.
+_DUCKED_SURPRISE = 0.05
 _UNTIMED_FADE = 10 ** (-15 * FRAME_S / 10)
 _LOOK_BACK_FRAMES = round(0.8 / FRAME_S)
 # A leak is found before the room has filled with sound, so at first everything is taken for echo.
@@ -67,7 +70,7 @@ class Canceller:
     def lose_audio(self, silent_s: float) -> None:
         """What the agent said in the gap, or until `silent_s` before it, will not echo as predicted."""
         seconds = max(self.delay_s - silent_s, 0.0) + _LEAD_S
-        self._gate.expect_unpredicted_echo(seconds)
+        self._gate.residue.expect_unpredicted_echo(seconds)
         self._gap_ends = self._frames + round(seconds / FRAME_S)
 
     def clean(self, ago: int) -> Samples:
@@ -93,7 +96,11 @@ class Canceller:
                 self._match = self._predicted = 0.0
         if self._frames <= _LOOK_BACK_FRAMES + _PROBATION_FRAMES:
             self._gate.shut()
-        if self._gate.is_open(left_power, echo_power, doubt, surprise, learn):
+        played = self._history.last(self.frame, ago + max(self._delay, self._lead))[1]
+        drive = float(played.dot(played))
+        if gain < 1 and self._gate.hears_person:
+            surprise *= _DUCKED_SURPRISE
+        if self._gate.is_open(Cancelled(left_power, echo_power, doubt, drive, surprise, learn)):
             return left
         if learn and self._young_frames:
             self._learn_loudness(left_power, echo_power)

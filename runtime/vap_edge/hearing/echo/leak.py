@@ -44,7 +44,9 @@ class LeakDetector:
         """The microphone's sound is new, and may yet prove to be the agent's echo."""
         if self.cleared or not self.suspect_s:
             return False
-        young = self._sound_s + 1e-6 < (_DOUBT_S if self._search.hinted or self._search.promising else _HINT_S)
+        young = self._sound_s + 1e-6 < (
+            _DOUBT_S if self._search.hinted or self._search.promising else _HINT_S
+        )
         return young and self._ceiling.coupling * self._loudest_agent > self._sound_power / _NEW_SOUND
 
     def _end_sound(self) -> None:

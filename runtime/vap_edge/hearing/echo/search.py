@@ -31,9 +31,9 @@ _MEMORY = 0.6
 _MIN_PEAK = 5.5
 _NEIGHBOURS = 400
 # In log odds. Looks that agree add up, and it takes more to overturn a microphone's clean record.
-_HINT_ODDS, _LEAK_ODDS, _LEAK_ODDS_ONCE_CLEARED = -1.5, 0.0, 3.0
-_PROOF_ODDS, _PROOF_ODDS_ALONE = 3.0, 8.0
-_AGREEMENT_S, _LOOKS_KEPT = 0.04, 2
+_HINT_ODDS, _LEAK_ODDS, _LEAK_ODDS_ONCE_CLEARED = -1.5, -0.75, 2.5
+_PROOF_ODDS, _PROOF_ODDS_ALONE = 4.5, 8.75
+_AGREEMENT_S, _LOOKS_KEPT = 0.04, 4
 
 
 class Leak(NamedTuple):
