@@ -31,7 +31,7 @@ class EchoBank:
         self.agent_power = 0.0
         self.hears_agent = self.maybe_echo = False
         self.crosstalk: tuple[bool, ...] = self._no_crosstalk
-        """For each microphone, whether it holds only a trace of the agent."""
+        """For each microphone, whether it held only the agent: a faint trace, or an echo that was shut out."""
 
     def lose_audio(self) -> None:
         for control in self._controls:
@@ -44,7 +44,7 @@ class EchoBank:
             if found_s := control.process():
                 missed_s = max(missed_s, found_s)
             self.maybe_echo = self.maybe_echo or control.maybe_echo
-            self.crosstalk += (control.only_crosstalk,)
+            self.crosstalk += (control.only_agent,)
         self.agent_power, self.hears_agent = control.agent_power, control.hears_agent
         return missed_s
 

@@ -23,7 +23,9 @@ _LOOK_BACK_FRAMES = round(0.8 / FRAME_S)
 # A leak is found before the room has filled with sound, so at first everything is taken for echo.
 _PROBATION_FRAMES = round(0.6 / FRAME_S)
 # For this much echo, it goes on learning how much louder the full room is.
-_YOUNG_FRAMES = round(2.5 / FRAME_S)
+_YOUNG_FRAMES = round(5 / FRAME_S)
+# The most that it can then rise in a frame. Later, it must not outrun a person who starts to speak.
+_FIRST_GROWTH, _LATER_GROWTH = 2.0, 1.1
 REACH_S = (_LOOK_BACK_FRAMES + PARTITIONS + 1) * FRAME_S + MAX_DELAY_S + MAX_ADVANCE_S
 """The most history that a frame needs."""
 
@@ -48,6 +50,8 @@ class Canceller:
         self._frames = self._gap_ends = 0
         self._young_frames = _YOUNG_FRAMES
         self._stale = True
+        self.shut_frames = 0
+        """How many frames in a row have been replaced with noise."""
 
     @property
     def delay_s(self) -> float:
@@ -57,6 +61,10 @@ class Canceller:
     def working(self) -> bool:
         """Whether the microphone has lately held the echo that was predicted."""
         return self._slow_match > self._slow_predicted / 2
+
+    @property
+    def _on_probation(self) -> bool:
+        return self._frames <= _LOOK_BACK_FRAMES + _PROBATION_FRAMES
 
     def learn_from_history(self, ago: int) -> None:
         """Learn from the audio in which the leak was found, which ended `ago` samples before the present."""
@@ -94,14 +102,16 @@ class Canceller:
             if late := self._timing.shift(heard, echo, surprise > 0, arrived):
                 self._move(late)
                 self._match = self._predicted = 0.0
-        if self._frames <= _LOOK_BACK_FRAMES + _PROBATION_FRAMES:
+        if self._on_probation:
             self._gate.shut()
         played = self._history.last(self.frame, ago + max(self._delay, self._lead))[1]
         drive = float(played.dot(played))
         if gain < 1 and self._gate.hears_person:
             surprise *= _DUCKED_SURPRISE
         if self._gate.is_open(Cancelled(left_power, echo_power, doubt, drive, surprise, learn)):
+            self.shut_frames = 0
             return left
+        self.shut_frames += 1
         if learn and self._young_frames:
             self._learn_loudness(left_power, echo_power)
         return self._gate.comfort_noise()
@@ -130,7 +140,7 @@ class Canceller:
         """Take the power spectra of a frame in which nobody was heard."""
         if self._frames > _LOOK_BACK_FRAMES and 10 * self._gate.noise_power < left.sum() < 300 * echo.sum():
             self._young_frames -= 1
-            self._room.expect(left)
+            self._room.expect(left, _FIRST_GROWTH if self._on_probation else _LATER_GROWTH)
 
     def _expect_reply(self, ago: int) -> bool:
         """Whether a reply's timing is in doubt. If so, `_untimed` is the most that its echo could be now."""

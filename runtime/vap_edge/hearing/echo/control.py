@@ -60,8 +60,12 @@ class EchoControl:
         return self._cancel and self._leak is None and self._detector.maybe_echo
 
     @property
-    def only_crosstalk(self) -> bool:
-        """Whether the microphone holds only a trace of the agent, too faint to cancel or to be a user."""
+    def only_agent(self) -> bool:
+        """Whether the block held only echo, or a trace of the agent too faint to cancel or to be a user."""
+        if self._resting:
+            return False
+        if self._canceller and self._canceller.shut_frames * self._canceller.frame >= len(self._user):
+            return True
         faint = self._user_power < min(_FAINT_POWER, FAR_UNDER * self._recent_agent_power)
         return faint and self.hears_agent
 

@@ -58,14 +58,12 @@ class ResidualGate:
         noise = 1.5 * self._noise  # a minimum is under the mean
         negligible = 4 * expected_power < noise[SPEECH].sum()
         self._comfort = noise if negligible else np.minimum(self._comfort, noise)
-        left_power = float(left[SPEECH].sum())
         if not negligible:
             if frame.typical:
                 self.residue.learn(frame, expected, noise, self._hold > 0)
-            unexplained = not self._hold and echo[SPEECH].sum() < left_power
-            expected = self.residue.with_tail(expected, left if unexplained else None)
+            expected = self.residue.with_tail(frame, expected, self._hold > 0)
         excess = np.maximum(left - MARGIN * (expected + noise), 0)
-        share = float(excess[SPEECH].sum()) / (left_power + 1e-12)
+        share = float(excess[SPEECH].sum()) / (float(left[SPEECH].sum()) + 1e-12)
         self._count(share, share > 0 and excess[HISS].sum() > _HISS_SHARE * left[HISS].sum())
         return bool(self._hold or negligible)
 

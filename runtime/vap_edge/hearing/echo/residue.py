@@ -78,12 +78,13 @@ class Residue:
             expected += self._unpredicted
         return expected
 
-    def with_tail(self, expected: Samples, unexplained: Samples | None) -> Samples:
-        """A hall rings on after the prediction has died, and what was taken for echo a moment ago still is."""
+    def with_tail(self, frame: Cancelled, expected: Samples, is_open: bool) -> Samples:
+        """A hall rings on after the prediction has died, and what was echo a moment ago still is."""
         self._tail *= _TAIL_FADE
-        if unexplained is not None:
-            self._tail += (1 - _TAIL_FADE) * np.minimum(unexplained, MARGIN * expected)
-        return np.maximum(expected, self._tail)
+        expected = np.maximum(expected, self._tail)
+        if not is_open and self._drive < self._loudest_drive / 1000:
+            self._tail += (1 - _TAIL_FADE) * np.minimum(frame.left, 2 * expected)
+        return expected
 
     def learn(self, frame: Cancelled, expected: Samples, noise: Samples, is_open: bool) -> None:
         over_noise = frame.left - noise

@@ -7,7 +7,7 @@ from vap_edge.audio.samples import Samples, Spectrum
 FRAME_S = 0.02
 PARTITIONS = 64
 # What is assumed of an unknown room: its echo dies away this fast.
-_DECAY_DB_PER_S = 25
+_DECAY_DB_PER_S = 40
 # The share of the response that may change from one frame to the next.
 _DRIFT = 2e-4
 _TRIMMED_PER_FRAME = 8
@@ -73,10 +73,10 @@ class RoomFilter:
         gain: Samples = (power(self._response) + self._uncertainty).sum(axis=0)
         return gain
 
-    def expect(self, left: Samples) -> None:
-        """The last frame left this power spectrum, all of it echo. If that was unforeseen, be less sure."""
+    def expect(self, left: Samples, most: float) -> None:
+        """Take the spectrum of the echo just left. Where unforeseen, be up to `most` times less sure."""
         found, foreseen = (np.convolve(spectrum, _NEARBY, "same") for spectrum in (left, self._doubt))
-        growth = np.sqrt(np.clip(2 * found / (foreseen + left.sum() / 30 + 1e-9), 1, 4))
+        growth = np.sqrt(np.clip(2 * found / (foreseen + left.sum() / 30 + 1e-9), 1, most**2))
         growth = np.minimum(growth, _MOST_GROWTH / self._growth)
         self._growth *= growth
         self._uncertainty *= growth

@@ -31,8 +31,8 @@ _MEMORY = 0.6
 _MIN_PEAK = 5.5
 _NEIGHBOURS = 400
 # In log odds. Looks that agree add up, and it takes more to overturn a microphone's clean record.
-_HINT_ODDS, _LEAK_ODDS, _LEAK_ODDS_ONCE_CLEARED = -1.5, -0.75, 2.5
-_PROOF_ODDS, _PROOF_ODDS_ALONE = 4.5, 8.75
+_HINT_ODDS, _LEAK_ODDS, _LEAK_ODDS_ONCE_CLEARED = -1.5, -0.5, 2.5
+_PROOF_ODDS, _PROOF_ODDS_ALONE = 4.75, 8.5
 _AGREEMENT_S, _LOOKS_KEPT = 0.04, 4
 
 

@@ -35,7 +35,7 @@ class ReplyTiming:
         return self._unsure_frames > 0
 
     def begins_reply(self, earliest: Samples) -> bool:
-        """Take the frame of the reference whose echo would be here now, if the player were at its earliest."""
+        """Take the frame of the reference that would be heard now, were the player at its earliest."""
         self._unsure_frames = max(self._unsure_frames - 1, 0)
         power = float(earliest.dot(earliest)) / len(earliest)
         if power < AGENT_POWER:
@@ -48,7 +48,7 @@ class ReplyTiming:
         return begins
 
     def shift(self, heard: Samples, predicted: Samples, surprised: bool, arrived: bool) -> int:
-        """By how many samples to move the prediction. It has `arrived` if it is about as loud as the reply."""
+        """How many samples to move the prediction. It has `arrived` once it holds the new reply."""
         self._pair[0], self._pair[1] = heard, predicted
         self._heard_and_predicted.add(self._pair)
         self._unchecked_frames += 1
