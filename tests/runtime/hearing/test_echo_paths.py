@@ -107,6 +107,13 @@ def test_a_delay_that_differs_for_each_reply_causes_no_duck_after_the_first(reve
     assert times(messages, "duck", after=3) == times(messages, "yield_turn", "take_turn") == []
 
 
+@pytest.mark.parametrize(("first_s", "then_s"), [(0.1, 1.0), (1.0, 0.1)])
+def test_another_loudspeaker_is_found_in_its_first_reply(first_s, then_s):
+    first, then = placed(12, (0.3, SHORT)), placed(12, (7.0, SHORT))
+    heard = in_a_room(echo_of(first, first_s), echo_of(then, then_s))
+    assert times(hear(heard, first + then), "yield_turn", "take_turn") == []
+
+
 @pytest.mark.parametrize("name", DEVICES)
 def test_a_devices_echo_stops_nothing_and_a_person_still_does(name):
     device, played = DEVICES[name], placed(14, (0.3, LONG), (7.5, LONG))

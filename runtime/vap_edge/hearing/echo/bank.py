@@ -31,7 +31,7 @@ class EchoBank:
         self.agent_power = 0.0
         self.hears_agent = self.maybe_echo = False
         self.crosstalk: tuple[bool, ...] = self._no_crosstalk
-        """For each microphone, whether it held only the agent: a faint trace, or an echo that was shut out."""
+        """For each microphone, whether it held only a trace of the agent, or an echo that was shut out."""
 
     def lose_audio(self) -> None:
         for control in self._controls:

@@ -45,7 +45,7 @@ class Canceller:
         self._most_shift = round(MAX_SHIFT_S * sample_rate)
         self._room_gain, self._untimed = np.zeros((2, self.frame + 1), np.float32)
         self._padded = np.zeros((3, 2 * self.frame), np.float32)
-        self._match = self._predicted = self._slow_match = self._slow_predicted = 0.0
+        self._match = self._predicted = self._slow_match = self._slow_predicted = self._slow_heard = 0.0
         self._drift = self._slid = 0.0  # in samples a frame, and in samples
         self._frames = self._gap_ends = 0
         self._young_frames = _YOUNG_FRAMES
@@ -60,7 +60,7 @@ class Canceller:
     @property
     def working(self) -> bool:
         """Whether the microphone has lately held the echo that was predicted."""
-        return self._slow_match > self._slow_predicted / 2
+        return self._slow_match > max(self._slow_predicted / 2, self._slow_heard / 30)
 
     @property
     def _on_probation(self) -> bool:
@@ -133,6 +133,7 @@ class Canceller:
         self._predicted += (float(echo.dot(echo)) - self._predicted) / 4
         self._slow_match += (self._match - self._slow_match) / 10
         self._slow_predicted += (self._predicted - self._slow_predicted) / 10
+        self._slow_heard += (float(heard.dot(heard)) - self._slow_heard) / 10
         floor = 1e-7 + float(doubt.sum()) / len(doubt) / 4
         return min(max((self._match + floor) / (self._predicted + floor), 0.0), 8.0)
 

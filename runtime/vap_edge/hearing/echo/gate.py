@@ -24,8 +24,9 @@ class ResidualGate:
         self._widths = np.diff(self._edges, append=frame + 1)
         self._random = np.random.default_rng(0)
         self.residue = Residue(len(self._edges))
-        self._left, self._noise = np.zeros((2, len(self._edges)))
-        self._comfort = _QUIET_ROOM_POWER * frame * self._widths
+        self._left: Samples = np.zeros(len(self._edges), np.float32)
+        self._noise: Samples = np.zeros(len(self._edges), np.float32)
+        self._comfort: Samples = (_QUIET_ROOM_POWER * frame * self._widths).astype(np.float32)
         self._run = self._hold = self._full_hold = 0
 
     @property
@@ -55,7 +56,7 @@ class ResidualGate:
         expected_power = expected[SPEECH].sum()
         rise = _NOISE_RISE if 4 * expected_power < self._left[SPEECH].sum() else 1
         self._noise = np.minimum(self._noise * rise, self._left) + 1e-9
-        noise = 1.5 * self._noise  # a minimum is under the mean
+        noise: Samples = np.float32(1.5) * self._noise  # a minimum is under the mean
         negligible = 4 * expected_power < noise[SPEECH].sum()
         self._comfort = noise if negligible else np.minimum(self._comfort, noise)
         if not negligible:

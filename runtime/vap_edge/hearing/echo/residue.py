@@ -47,10 +47,10 @@ class Cancelled(NamedTuple):
 
 class Residue:
     def __init__(self, bands: int) -> None:
-        self._echo, self._murmur, self._tail, self._hiss_share = np.zeros((4, bands))
+        self._echo, self._murmur, self._tail, self._hiss_share = np.zeros((4, bands), np.float32)
         self._hiss_share[HISS] = _HISS_SHARE
         # The share of the echo that no linear filter removes: clock drift, compression, a moving robot.
-        self._share = np.full(bands, 0.1)
+        self._share = np.full(bands, 0.1, np.float32)
         # An overdriven loudspeaker makes harmonics even of notes too low for it to play.
         self._distortion = np.full(bands, 10 * _LEAST_DISTORTION)
         self._drive = self._loudest_drive = self._loudest = self._unpredicted = 0.0
