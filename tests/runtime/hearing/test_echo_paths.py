@@ -62,6 +62,13 @@ def test_a_clean_microphone_is_called_so_once_the_latest_echo_is_overdue():
     assert verdicts[-1] == "clean"
 
 
+def test_a_loudspeaker_that_is_turned_up_overturns_a_clean_verdict():
+    muted, loud = placed(12, (0.0, SHORT)), placed(12, (6.0, LONG))
+    verdicts = through_the_stage(in_a_room(echo_of(loud, 1.0)), muted + loud)[1]
+    assert list(dict.fromkeys(verdicts)) == ["unknown", "clean", "leak"]
+    assert verdicts.index("leak") * BLOCK / RATE < 7.6
+
+
 def test_an_idle_players_hiss_earns_no_clean_verdict():
     played = placed(8, (5.0, SHORT)) + hiss(8 * RATE, -55, seed=1)
     assert "clean" not in through_the_stage(in_a_room(echo_of(played, 1.0, gain_db=-15)), played)[1]

@@ -5,7 +5,7 @@ from vap_edge.hearing.echo.history import History
 from vap_edge.hearing.echo.search import AGENT_POWER, MAX_DELAY_S, Leak, LeakSearch, audible_power
 
 # A sound's first searches come quickly, since a third of a second of it can be called an interruption.
-_EARLY_S, _EARLY_INTERVAL_S, _LATER_INTERVAL_S = 0.8, 0.12, 0.24
+_EARLY_S, _EARLY_INTERVAL_S, _LATER_INTERVAL_S, _CLEARED_INTERVAL_S = 0.8, 0.12, 0.24, 0.72
 # An echo has shown some sign of itself by the first of these times. In a hall, proof can take the second.
 _HINT_S, _DOUBT_S = 0.36, 1.5
 # A sound that grows this much louder is a new one, such as an echo that arrives in a murmur of voices.
@@ -77,10 +77,14 @@ class LeakDetector:
             return None
         settled = self.cleared or self._found
         leak = self._search.look(settled or self._sound_s > _DOUBT_S, self.cleared)
-        urgent = self._search.promising or (self._sound_s < _EARLY_S and not settled)
-        self._search_at_s = self.suspect_s + (_EARLY_INTERVAL_S if urgent else _LATER_INTERVAL_S)
+        self._search_at_s = self.suspect_s + self._interval_s(settled)
         self._found = self._found or leak is not None
         return leak
+
+    def _interval_s(self, settled: bool) -> float:
+        if self._search.promising or (self._sound_s < _EARLY_S and not settled):
+            return _EARLY_INTERVAL_S
+        return _CLEARED_INTERVAL_S if self.cleared and self.suspect_s > _EARLY_S / 2 else _LATER_INTERVAL_S
 
     def _follow_levels(self, user_power: float, agent_power: float) -> None:
         self._since_agent_s += self._block_s

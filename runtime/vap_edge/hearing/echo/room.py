@@ -11,6 +11,8 @@ _DECAY_DB_PER_S = 40
 # The share of the response that may change from one frame to the next.
 _DRIFT = 2e-4
 _TRIMMED_PER_FRAME = 8
+# In samples. Smaller slides are saved up, since each is a pass over the whole response.
+_LEAST_SLIDE = 0.02
 # How much stronger than was first assumed the echo may prove, judged over this many frequencies at a time.
 _MOST_GROWTH = 100
 _NEARBY = np.ones(25, np.float32)
@@ -42,6 +44,7 @@ class RoomFilter:
         self._spectra = np.zeros((2, *shape), np.complex64).reshape(-1, frame + 1)
         self._powers = np.zeros(self._spectra.shape, np.float32)
         self._newest = 0
+        self._owed = 0.0
         self._radians = np.linspace(0, np.pi, frame + 1, dtype=np.float32)
         self._unexplained = np.zeros(frame + 1, np.float32)
         self._growth = np.ones(frame + 1, np.float32)
@@ -84,7 +87,10 @@ class RoomFilter:
 
     def postpone(self, samples: float) -> None:
         """Make the whole response later, by about a sample at most."""
-        self._response *= np.exp(-1j * samples * self._radians).astype(np.complex64)
+        self._owed += samples
+        if abs(self._owed) > _LEAST_SLIDE:
+            self._response *= np.exp(-1j * self._owed * self._radians).astype(np.complex64, copy=False)
+            self._owed = 0.0
 
     def lateness(self, error: Spectrum, echo: Spectrum) -> float:
         """By how many samples the real echo trails the predicted one. Near 0 where it is hard to tell."""
