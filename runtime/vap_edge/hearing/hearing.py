@@ -103,7 +103,7 @@ class Hearing:
         self._start_block()
 
     def reset(self) -> None:
-        """Forget what has been heard. The stream's time and totals run on."""
+        """Forget the conversation, but not the room. The stream's time and totals run on."""
         self.block[:] = 0
         self._reference_failed = False
         if self._copy:
@@ -122,6 +122,7 @@ class Hearing:
         self.lost_s = 0.0
         self._agent.restart()
         self.mute.restart()
+        self.echo.restart()
         self.reset()
 
     def _into_block_s(self) -> float:

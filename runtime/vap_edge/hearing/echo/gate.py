@@ -3,26 +3,16 @@
 import numpy as np
 
 from vap_edge.audio.samples import Samples
+from vap_edge.hearing.echo.residue import EDGES, HISS, MARGIN, SPEECH, Cancelled, Residue
 from vap_edge.hearing.echo.room import FRAME_S
 
-# Where each band starts, in bins of 25 Hz. Those from 100 Hz to 4 kHz are listened to.
-_EDGES = np.array([0, 4, 10, 16, 22, 28, 36, 44, 54, 66, 80, 96, 116, 138, 160])
-_SPEECH = slice(1, -1)
-_MARGIN = 4.0
-# The share of a frame's power that must stand clear of that margin.
-_OPENING_SHARE, _HOLDING_SHARE = 0.4, 0.15
+# The share of a frame's power that must stand clear of that margin, or of its hiss alone.
+_SURE_SHARE, _OPENING_SHARE, _HOLDING_SHARE, _HISS_SHARE = 0.8, 0.4, 0.15, 0.7
 _OPENING_FRAMES = 2
-_HOLD_FRAMES = 8
-# A loudspeaker that distorts puts some of its power in every band.
-_SPREAD = 0.005
-_ECHO_FADE = 10 ** (-60 * FRAME_S / 10)
-# Faint reflections come back after the filter has ended, and a model hears them as a whisper.
-_MURMUR, _MURMUR_FADE = 0.0015, 10 ** (-5 * FRAME_S / 10)
-_LOUDEST_FADE = 10 ** (-0.5 * FRAME_S / 10)
-_UNPREDICTED_FADE = 10 ** (-25 * FRAME_S / 10)
+# A blip is let through for too short a time to be a word. The hold grows with each frame that is heard.
+_FIRST_HOLD_FRAMES, _HOLD_GROWTH, _HOLD_FRAMES = 3, 2, 12
 _QUIET_ROOM_POWER = 10 ** (-66 / 10)
 _NOISE_RISE = 10 ** (3 * FRAME_S / 10)
-_RESIDUE_RISE, _RESIDUE_FALL = 10 ** (10 * FRAME_S / 10), 10 ** (-5 * FRAME_S / 10)
 
 
 class ResidualGate:
@@ -30,58 +20,64 @@ class ResidualGate:
 
     def __init__(self, frame: int) -> None:
         self._frame = frame
-        self._widths = np.diff(_EDGES, append=frame + 1)
+        self._edges = EDGES[frame >= EDGES]
+        self._widths = np.diff(self._edges, append=frame + 1)
         self._random = np.random.default_rng(0)
-        self._echo = np.zeros(len(_EDGES))
-        self._loudest = self._murmur = self._unpredicted = 0.0
-        self._left = np.zeros(len(_EDGES))
-        self._noise = np.zeros(len(_EDGES))
-        self._comfort = _QUIET_ROOM_POWER * frame * self._widths
-        # The share of the echo that no linear filter removes: distortion, clock drift, a moving robot.
-        self._residue = np.full(len(_EDGES), 0.1)
-        self._run = self._hold = self._unpredicted_frames = 0
+        self.residue = Residue(len(self._edges))
+        self._left: Samples = np.zeros(len(self._edges), np.float32)
+        self._noise: Samples = np.zeros(len(self._edges), np.float32)
+        self._comfort: Samples = (_QUIET_ROOM_POWER * frame * self._widths).astype(np.float32)
+        self._run = self._hold = self._full_hold = 0
 
-    def expect_unpredicted_echo(self, seconds: float) -> None:
-        """Expect echo as loud as the recent loudest for this long, and then its reverberation."""
-        self._unpredicted = self._loudest / _MARGIN
-        self._unpredicted_frames = round(seconds / FRAME_S)
+    @property
+    def noise_power(self) -> float:
+        """The room's own noise, summed over a frame's spectrum."""
+        return float(self._noise.sum())
 
-    def is_open(self, left: Samples, echo: Samples, doubt: Samples, surprise: float) -> bool:
-        """Take a frame's power spectra: after cancellation, of the predicted echo and of its likely error."""
-        left, echo, doubt = np.add.reduceat(np.stack([left, echo, doubt]), _EDGES, axis=1)
+    @property
+    def hears_person(self) -> bool:
+        """Whether it is open on more than a blip."""
+        return self._hold > 0 and self._full_hold == _HOLD_FRAMES
+
+    def shut(self) -> None:
+        """Take the next frame for echo, however loud."""
+        self._hold, self._run = 0, -_OPENING_FRAMES
+
+    def is_open(self, frame: Cancelled) -> bool:
+        left, echo, doubt = np.add.reduceat(frame[:3], self._edges, axis=1)
+        frame = Cancelled(left, echo, doubt, frame.drive, frame.surprise, frame.typical)
         if not self._noise[1]:
             self._left[:] = self._noise[:] = left
             if not left[1]:
                 return False
         self._left += (left - self._left) / 4
-        self._echo = np.maximum(echo + _SPREAD * echo.sum(), self._echo * _ECHO_FADE)
-        echo_power = float(echo[_SPEECH].sum())
-        self._loudest = max(echo_power, self._loudest * _LOUDEST_FADE)
-        self._murmur = max(_MURMUR * echo_power, self._murmur * _MURMUR_FADE)
-        if self._unpredicted_frames:
-            self._unpredicted_frames -= 1
-        else:
-            self._unpredicted *= _UNPREDICTED_FADE
-        expected = doubt + (self._residue + surprise) * self._echo + (self._murmur + self._unpredicted)
+        expected = self.residue.expected(frame)
         # Under an echo, the least that is left may still be echo.
-        expected_power = expected[_SPEECH].sum()
-        rise = _NOISE_RISE if 4 * expected_power < self._left[_SPEECH].sum() else 1
+        expected_power = expected[SPEECH].sum()
+        rise = _NOISE_RISE if 4 * expected_power < self._left[SPEECH].sum() else 1
         self._noise = np.minimum(self._noise * rise, self._left) + 1e-9
-        noise = 1.5 * self._noise  # a minimum is under the mean
-        negligible = 4 * expected_power < noise[_SPEECH].sum()
+        noise: Samples = np.float32(1.5) * self._noise  # a minimum is under the mean
+        negligible = 4 * expected_power < noise[SPEECH].sum()
         self._comfort = noise if negligible else np.minimum(self._comfort, noise)
-        change = np.where(left > self._residue * self._echo + noise, _RESIDUE_RISE, _RESIDUE_FALL)
-        self._residue *= np.where(self._echo > 10 * noise, change, 1)
-        np.clip(self._residue, 0.003, 0.5, out=self._residue)
+        if not negligible:
+            if frame.typical:
+                self.residue.learn(frame, expected, noise, self._hold > 0)
+            expected = self.residue.with_tail(frame, expected, self._hold > 0)
+        excess = np.maximum(left - MARGIN * (expected + noise), 0)
+        share = float(excess[SPEECH].sum()) / (float(left[SPEECH].sum()) + 1e-12)
+        self._count(share, share > 0 and excess[HISS].sum() > _HISS_SHARE * left[HISS].sum())
+        return bool(self._hold or negligible)
 
-        excess = np.maximum(left - _MARGIN * (expected + noise), 0)[_SPEECH].sum()
-        heard = excess > (_HOLDING_SHARE if self._hold else _OPENING_SHARE) * left[_SPEECH].sum()
-        self._run = self._run + 1 if heard else 0
-        if self._run >= _OPENING_FRAMES or (heard and self._hold):
-            self._hold = _HOLD_FRAMES
+    def _count(self, share: float, hiss: bool) -> None:
+        """Open, hold or close, given the share of this frame that stands clear."""
+        heard = hiss or share > (_HOLDING_SHARE if self._hold else _OPENING_SHARE)
+        self._run = self._run + 1 + (share > _SURE_SHARE) if heard else 0
+        if heard and self._hold:
+            self._hold = self._full_hold = min(self._full_hold + _HOLD_GROWTH, _HOLD_FRAMES)
+        elif self._run >= _OPENING_FRAMES:
+            self._hold = self._full_hold = _FIRST_HOLD_FRAMES
         elif self._hold:
             self._hold -= 1
-        return bool(self._hold or negligible)
 
     def comfort_noise(self) -> Samples:
         """A frame like the room's own noise. To a model, a step from silence to noise is like an onset."""

@@ -7,10 +7,15 @@ from vap_edge.audio.samples import Samples, Spectrum
 FRAME_S = 0.02
 PARTITIONS = 64
 # What is assumed of an unknown room: its echo dies away this fast.
-_DECAY_DB_PER_S = 25
+_DECAY_DB_PER_S = 40
 # The share of the response that may change from one frame to the next.
 _DRIFT = 2e-4
 _TRIMMED_PER_FRAME = 8
+# In samples. Smaller slides are saved up, since each is a pass over the whole response.
+_LEAST_SLIDE = 0.02
+# How much stronger than was first assumed the echo may prove, judged over this many frequencies at a time.
+_MOST_GROWTH = 100
+_NEARBY = np.ones(25, np.float32)
 _TAIL_FADE = 10 ** (-20 * FRAME_S / 10)
 
 
@@ -32,15 +37,17 @@ class RoomFilter:
         decay = 10 ** (-_DECAY_DB_PER_S * FRAME_S * np.arange(PARTITIONS) / 10)
         shares = decay / decay.sum()
         shares[max(lead - frame // 2, 0) // frame :][:2] += 0.5  # in a dry room, that path is all there is
-        self._prior = (1.5 * coupling * shares).astype(np.float32)[:, None]
-        self._uncertainty = np.broadcast_to(self._prior, shape).copy()
+        self._prior = np.outer(1.5 * coupling * shares, np.ones(frame + 1)).astype(np.float32)
+        self._uncertainty = self._prior.copy()
         self._response = np.zeros(shape, np.complex64)
         # Each spectrum is kept twice, so that the newest PARTITIONS of them are always contiguous.
         self._spectra = np.zeros((2, *shape), np.complex64).reshape(-1, frame + 1)
         self._powers = np.zeros(self._spectra.shape, np.float32)
         self._newest = 0
+        self._owed = 0.0
         self._radians = np.linspace(0, np.pi, frame + 1, dtype=np.float32)
         self._unexplained = np.zeros(frame + 1, np.float32)
+        self._growth = np.ones(frame + 1, np.float32)
         self._beyond = np.zeros(frame + 1, np.float32)
 
     def load(self, reference: Samples) -> None:
@@ -64,17 +71,26 @@ class RoomFilter:
         self._beyond = _TAIL_FADE * self._beyond + leaving
         return echo[self._frame :].astype(np.float32, copy=False), (self._doubt + self._beyond) / 2
 
-    def expect(self, left: Samples) -> None:
-        """The last frame left this power spectrum, all of it echo. If that was unforeseen, be less sure."""
-        shortfall = 2 * float(left.sum()) / (float(self._doubt.sum()) + 1e-9)
-        if shortfall > 1:
-            growth = min(shortfall**0.5, 2.0)
-            self._uncertainty *= growth
-            self._prior *= growth
+    def gain(self) -> Samples:
+        """The echo's power over the reference's, at each frequency."""
+        gain: Samples = (power(self._response) + self._uncertainty).sum(axis=0)
+        return gain
+
+    def expect(self, left: Samples, most: float) -> None:
+        """Take the spectrum of the echo just left. Where unforeseen, be up to `most` times less sure."""
+        found, foreseen = (np.convolve(spectrum, _NEARBY, "same") for spectrum in (left, self._doubt))
+        growth = np.sqrt(np.clip(2 * found / (foreseen + left.sum() / 30 + 1e-9), 1, most**2))
+        growth = np.minimum(growth, _MOST_GROWTH / self._growth)
+        self._growth *= growth
+        self._uncertainty *= growth
+        self._prior *= growth
 
     def postpone(self, samples: float) -> None:
         """Make the whole response later, by about a sample at most."""
-        self._response *= np.exp(-1j * samples * self._radians).astype(np.complex64)
+        self._owed += samples
+        if abs(self._owed) > _LEAST_SLIDE:
+            self._response *= np.exp(-1j * self._owed * self._radians).astype(np.complex64, copy=False)
+            self._owed = 0.0
 
     def lateness(self, error: Spectrum, echo: Spectrum) -> float:
         """By how many samples the real echo trails the predicted one. Near 0 where it is hard to tell."""
