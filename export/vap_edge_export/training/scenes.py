@@ -34,6 +34,15 @@ def pick_stretch(rng: np.random.Generator, bank: Bank, ends_turn: bool) -> Stret
     return pick(rng, bank.ends if ends_turn else bank.holds)
 
 
+def _loud_part(rng: np.random.Generator, clip: Clip) -> Clip:
+    """A word as a gate or an echo canceller leaves it, without its soft start and end."""
+    power = clip.samples.astype(np.float32).reshape(-1, FRAME_SAMPLES).var(axis=1)
+    loud = np.flatnonzero(power >= power.max() * 10 ** -rng.uniform(1.2, 2.5))
+    start, end = max(loud[0] - 1, 0), loud[-1] + 2
+    samples = np.pad(clip.samples[start * FRAME_SAMPLES : end * FRAME_SAMPLES], (0, 2 * FRAME_SAMPLES))
+    return Clip(samples, np.ones(len(samples) // FRAME_SAMPLES, np.float32), clip.claim)
+
+
 @dataclass
 class Scene:
     """All but `audio` have a value for each 20 ms."""
@@ -80,6 +89,8 @@ class Scene:
 
     def lay_whole(self, rng: np.random.Generator, clip: Clip, first: int) -> int:
         """Lay a short clip so that its voice begins at the frame `first`. Returns where that voice ends."""
+        if rng.random() < 0.4:
+            clip = _loud_part(rng, clip)
         speed, spoken = draw_speed(rng), clip.phrases()
         start = first - round(spoken[0, 0] / speed)
         self.lay(clip, 0, start, self.frames, speed, draw_gain(rng))
