@@ -8,6 +8,7 @@ import numpy as np
 from vap_edge.audio.files import read_audio
 from vap_edge.demo import DIALOGUE, script
 from vap_edge_bench.field.echo_scenes import through_room
+from vap_edge_bench.lobby.material import placed as placed
 
 WORDS = Path(__file__).with_name("words")
 """Single words, from tools/make_words.py."""

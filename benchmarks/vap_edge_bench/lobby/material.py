@@ -10,11 +10,13 @@ import numpy as np
 from vap_edge.audio.files import read_audio
 from vap_edge.audio.samples import Samples
 from vap_edge.errors import InputError, VapEdgeError
-from vap_edge.labels.pauses import read_pause_table
+from vap_edge.labels.pauses import MIN_PAUSE_S, read_pause_table
 from vap_edge_bench.field.echo_scenes import RATE, through_room
 from vap_edge_bench.lobby.files import SceneFiles
 
 VISITOR_DB = -23
+LONGEST_WAIT_S = 4.0
+_HISS_DB = -65
 _FRAME = RATE // 50
 
 
@@ -36,6 +38,12 @@ def placed(seconds: float, *sounds: tuple[float, Samples], rate: int = RATE) -> 
         part = track[round(start_s * rate) :][: len(sound)]
         part += sound[: len(part)]
     return track
+
+
+def with_hiss(heard: Samples) -> Samples:
+    """As a microphone gives it."""
+    hiss = np.random.default_rng(0).normal(0, 10 ** (_HISS_DB / 20), len(heard))
+    return (heard + hiss).clip(-1, 1).astype(np.float32)
 
 
 def an_octave_up(sound: Samples) -> Samples:
@@ -87,6 +95,11 @@ class Material:
     @staticmethod
     def until(path: Path, end_s: float) -> Samples:
         return read_audio(path, RATE)[: int(end_s * RATE), 0]
+
+    def left_silent(self, path: Path, start_s: float) -> Samples:
+        """A recording up to one of its pauses, which then lasts for as long as a decision may take."""
+        speech = self.until(path, start_s + MIN_PAUSE_S)
+        return placed(start_s + LONGEST_WAIT_S, (0, speech * (0.3 / abs(speech).max())))
 
     @cached_property
     def orders(self) -> list[Samples]:

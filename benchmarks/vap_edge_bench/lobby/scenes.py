@@ -1,6 +1,7 @@
 """The scenes. Each gives its figures, with their targets."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,16 @@ from vap_edge.pipeline import Pipeline
 from vap_edge.requests import Agent, Request
 from vap_edge_bench.field.echo_scenes import RATE
 from vap_edge_bench.lobby.files import LONG_READINGS
-from vap_edge_bench.lobby.material import VISITOR_DB, Material, an_octave_up, at_level, placed, trimmed
-
-_HISS_DB = -65
-_LONGEST_WAIT_S = 4.0
+from vap_edge_bench.lobby.material import (
+    LONGEST_WAIT_S,
+    VISITOR_DB,
+    Material,
+    an_octave_up,
+    at_level,
+    placed,
+    trimmed,
+    with_hiss,
+)
 
 
 class Figure(NamedTuple):
@@ -55,8 +62,7 @@ class Lobby:
         self, heard: Samples, agent: Samples | None = None, script: Sequence[tuple[float, Request]] = ()
     ) -> Events:
         """A fresh pipeline, whose microphone has a little hiss."""
-        hiss = np.random.default_rng(0).normal(0, 10 ** (_HISS_DB / 20), len(heard))
-        microphone = (heard + hiss).clip(-1, 1).astype(np.float32)
+        microphone = with_hiss(heard)
         audio = np.stack([microphone] if agent is None else [microphone, agent], axis=1)
         first, *rest = np.split(audio, [round(t * RATE) for t, _ in script])
         with Pipeline(self._model, RATE, audio.shape[1], config=self._config) as pipeline:
@@ -65,25 +71,16 @@ class Lobby:
                 messages += pipeline.send(request) + pipeline.push(piece)
         return Events(messages)
 
-    def play_into_silence(self, *, ends_turn: bool, every: int = 1) -> Iterator[tuple[float, Events]]:
-        """Each real pause, left silent for as long as a decision may take, and when it began."""
-        for path, start_s in self.material.pauses(ends_turn=ends_turn)[::every]:
-            speech = self.material.until(path, start_s + 0.2)
-            yield (
-                start_s,
-                self.play(placed(start_s + _LONGEST_WAIT_S, (0, speech * (0.3 / abs(speech).max())))),
-            )
-
 
 def patience(lobby: Lobby) -> Iterator[Figure]:
     """Real pauses and ends. A pause is cut off as often as a real caller's would outlast the wait."""
-    holds, ends = (
-        [events.wait_s("take_turn", start_s, _LONGEST_WAIT_S) for start_s, events in played]
-        for played in (
-            lobby.play_into_silence(ends_turn=False),
-            lobby.play_into_silence(ends_turn=True, every=5),
-        )
-    )
+
+    def wait_s(path: Path, start_s: float) -> float:
+        events = lobby.play(lobby.material.left_silent(path, start_s))
+        return events.wait_s("take_turn", start_s, LONGEST_WAIT_S)
+
+    holds = [wait_s(*pause) for pause in lobby.material.pauses(ends_turn=False)]
+    ends = [wait_s(*pause) for pause in lobby.material.pauses(ends_turn=True)[::5]]
     yield Figure("share of mid-turn pauses cut off", float(caller_pause_outlasts(holds).mean()), at_most=0.09)
     yield Figure("mean wait after an end, s", float(np.mean(ends)), at_most=0.8)
 

@@ -29,8 +29,8 @@ def _check_resumable(trainer: Trainer, with_mimi: bool) -> None:
     path.write_text(json.dumps(settings))
 
 
-def write_model(network: VapNetwork, name: str, table: Path, output: Path) -> Path:
-    """Thresholds are found by running the bundle on the `table`'s pauses, and then go into it."""
+def write_model(network: VapNetwork, name: str, data: Path, output: Path) -> Path:
+    """Thresholds are found by running the bundle on real pauses, and then go into it."""
 
     def write(thresholds: dict[str, float]) -> None:
         save_weights(network, thresholds, output / "weights")
@@ -38,21 +38,19 @@ def write_model(network: VapNetwork, name: str, table: Path, output: Path) -> Pa
         export(load_own_model(name, output / "weights"), output / name, "int8" if name == "mimi" else "fp32")
 
     write({})
-    write(calibrate_thresholds(output / name, table))
+    write(calibrate_thresholds(output / name, data))
     return output / name
 
 
 def train(trainer: Trainer, output: Path, with_mimi: bool) -> Iterator[Path]:
     """Yields each bundle's folder once it is written."""
-    table = trainer.loader.data / "speech/pauses.csv"
-    if not table.is_file():
-        raise InputError(
-            f"{trainer.loader.data} has no speech/pauses.csv: docs/training.md lists what training needs"
-        )
+    data = trainer.loader.data
+    if not (data / "speech/pauses.csv").is_file():
+        raise InputError(f"{data} has no speech/pauses.csv: docs/training.md lists what training needs")
     _check_resumable(trainer, with_mimi)
     teacher = trainer.mimi_encoder(MIMI.download()) if with_mimi else None
     voice = trainer.lite_encoder(teacher)
     predictor = trainer.predictor(voice)
-    yield write_model(assemble(voice, predictor), "lite", table, output)
+    yield write_model(assemble(voice, predictor), "lite", data, output)
     if teacher:
-        yield write_model(assemble(voice, predictor, teacher), "mimi", table, output)
+        yield write_model(assemble(voice, predictor, teacher), "mimi", data, output)

@@ -1,18 +1,17 @@
 """Calibrates a trained bundle's decision thresholds on the `select` pauses, at real callers' lengths."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from vap_edge.config import Config
-from vap_edge.labels.conversation import SAMPLE_RATE, Conversation
-from vap_edge.labels.pauses import MIN_PAUSE_S, Pause, append_silence, caller_pause_outlasts
-from vap_edge.labels.readers import from_pause_table
+from vap_edge.labels.conversation import Conversation
+from vap_edge.labels.pauses import MIN_PAUSE_S, Pause, caller_pause_outlasts
 from vap_edge_bench.accuracy.cutoffs import PauseTrace, Sweep, trace_pauses
 from vap_edge_bench.accuracy.traces import Tracer
+from vap_edge_bench.lobby.material import Material, with_hiss
 
 # The predictor is taught to give true chances, so most thresholds are the same for any run.
 _FIXED = {
@@ -32,20 +31,18 @@ _CUT_OFFS = 0.08
 _NODDED_HOLDS = 0.3
 
 
-def _endless_holds(table: Path) -> Iterator[Conversation]:
+def _endless_holds(data: Path) -> Iterator[Conversation]:
     """Each mid-turn pause, left silent. People who read out orders pause more briefly than visitors do."""
-    for recording in from_pause_table(table, "select"):
-        assert recording.audio is not None
-        for start_s in (pause.start_s for pause in recording.pauses if not pause.ends_turn):
-            speech = recording.audio[: round((start_s + MIN_PAUSE_S) * SAMPLE_RATE)]
-            audio = append_silence(speech, SAMPLE_RATE)
-            yield replace(recording, audio=audio, pauses=[Pause(start_s, np.inf, ends_turn=False)])
+    material = Material(data, "select")
+    for path, start_s in material.pauses(ends_turn=False):
+        audio = with_hiss(material.left_silent(path, start_s))[:, None]
+        yield Conversation("select", path.stem, [Pause(start_s, np.inf, ends_turn=False)], audio)
 
 
-def calibrate_thresholds(bundle: Path, table: Path) -> dict[str, float]:
+def calibrate_thresholds(bundle: Path, data: Path) -> dict[str, float]:
     tracer = Tracer(Config(model=str(bundle.resolve()), decisions=_FIXED))
     holds, nods = list[PauseTrace](), []
-    for case in tqdm(_endless_holds(table), "thresholds", unit=" pauses", disable=None):
+    for case in tqdm(_endless_holds(data), "thresholds", unit=" pauses", disable=None):
         trace = tracer(case)
         holds += trace_pauses(case, trace, tracer.settings)
         assert trace.p_backchannel is not None

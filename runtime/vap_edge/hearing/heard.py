@@ -13,7 +13,7 @@ class Heard(NamedTuple):
     audio: Samples
     """[microphones + 1, n] at the model's rate, less any echo, with the agent last. It is reused."""
     ignored: tuple[bool, ...]
-    """For each microphone: any voice in it is nobody's, and counts as silence."""
+    """For each microphone: any voice in it is cross-talk or echo, and counts as silence."""
     agent_flag: bool = False
     """A client says that the agent is speaking, and no streamed audio says otherwise."""
     agent_audible: bool = False

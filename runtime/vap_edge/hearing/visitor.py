@@ -20,9 +20,12 @@ _MIN_HEARD_S = 0.25
 # The visitor has gone once neither side has spoken for this long, or they alone for the longer time.
 _GONE_S, _UNANSWERED_S = 15.0, 60.0
 _ECHO_S = 0.2
+# In a crowd that is this close to the visitor's level, a voice must be nearer to that than to the crowd's.
+_CROWD_DB = 9.0
+_CROWD_S, _RECENT_S = 2.0, 0.25
 
 Distance = Literal["near", "faint", "background"]
-"""A faint voice may yet prove to be the visitor's soft start."""
+"""A faint voice may yet prove to be the visitor's, starting softly or in a crowd."""
 
 
 class Visitor:
@@ -36,6 +39,7 @@ class Visitor:
         self.loudness = 0.0
         """The mean square of the microphone's recent talk, whoever's it is."""
         self._talk_s = self._faint_s = self._heard_s = self._speech_power = self._level_db = 0.0
+        self._recent_power = self._room_power = self._unvoiced_s = 0.0
         self._near_t = self._agent_t = -math.inf
 
     @property
@@ -49,13 +53,18 @@ class Visitor:
         if heard.agent_flag or heard.agent_audible:
             self._agent_t = t
         if t - self._near_t > (_GONE_S if t - self._agent_t > _GONE_S else _UNANSWERED_S):
-            self._heard_s = 0.0
+            self._heard_s = self._unvoiced_s = 0.0
         self._faint_s = max(self._faint_s - block_s * (not voiced) / 4, 0.0)
         self._talk_s *= 1 - block_s / _TALK_MEMORY_S
         row = heard.audio[0]
-        power = float(row.dot(row)) / len(row) if voiced else 0.0
-        self.loudness += (power - self.loudness) * min(block_s / _LOUDNESS_S, 1)
+        power = float(row.dot(row)) / len(row) if voiced or self._heard_s else 0.0
+        self.loudness += (power * voiced - self.loudness) * min(block_s / _LOUDNESS_S, 1)
+        self._recent_power += (power - self._recent_power) * min(block_s / _RECENT_S, 1)
         if not voiced:
+            self._unvoiced_s += block_s * bool(self._heard_s)
+            self._room_power += (
+                (power - self._room_power) * block_s / min(self._unvoiced_s or block_s, _CROWD_S)
+            )
             return "near"
         if decibels(min(power, self.loudness)) >= self._least_db():
             self._near_t, self._faint_s = t, 0.0
@@ -64,10 +73,17 @@ class Visitor:
             self._talk_s += block_s * (self._faint_s > _SOFT_ONSET_S)
             starting = self._faint_s <= _SOFT_ONSET_S and self._talk_s <= _ENOUGH_TALK_S
             return "faint" if starting else "background"
+        if self._is_lost_in_a_crowd():
+            return "faint"
         # Echo may be mixed in with speech over the agent, and people raise their voices there.
         if t - self._agent_t > _ECHO_S and not heard.maybe_echo:
             self._learn(power)
         return "near"
+
+    def _is_lost_in_a_crowd(self) -> bool:
+        room_db = decibels(self._room_power)
+        crowded = self._heard_s >= _MIN_HEARD_S and 0 < self._level_db - room_db < _CROWD_DB
+        return crowded and decibels(self._recent_power) < (room_db + self._level_db) / 2
 
     def _least_db(self) -> float:
         if self._heard_s < _MIN_HEARD_S:

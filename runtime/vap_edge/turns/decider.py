@@ -71,6 +71,7 @@ class Decider:
         self._prepared: int | None = None
         self._next_prepare = self._hop
         self._next_backchannel = self._hop + self._backchannel_after
+        self._claimed_in_pause = False  # the user began this turn with a claim, as the agent seemed to finish
         self._held = False  # `hold` has been sent for this pause
 
     def take(self, findings: Iterable[Finding]) -> list[TimedMessage]:
@@ -138,7 +139,12 @@ class Decider:
             self._enter("agent")
             return []
 
-        if not (user.speaking or user.voiced or agent.speaking):
+        if self._claimed_in_pause and agent.talking:  # it had not finished after all
+            self._enter("user")
+            self._yielded = True
+            return [Duck(t=t), YieldTurn(t=t)]
+
+        if not (user.speaking or user.voiced or agent.speaking or evidence.maybe_echo):
             by_model = evidence.shift is not None and self._take.by_model(user.silence_s, evidence.shift)
             if by_model or self._take.by_timeout(user.silence_s):
                 self._enter("offered")
@@ -181,13 +187,15 @@ class Decider:
         user, agent = self._user, self._agent
         self._hear_over_the_agent(evidence)
         # A word that fell in one of the agent's pauses is judged when the agent goes on.
-        if agent.talking and (user.talking or self._overlap.was_short_claim):
+        if agent.talking and (user.talking or self._overlap.was_short_claim(evidence)):
             self._enter("overlap")
             return [Duck(t=evidence.t)]
         if not agent.speaking:
             # People answer before a question is quite over, and before we can know that it is.
+            claimed = self._overlap.sounds_like_a_claim
             answered = self._replied and user.silent_hops - agent.silent_hops <= self._early_answer
             self._enter("user" if answered else "idle")
+            self._claimed_in_pause = answered and claimed
         return []
 
     def _in_overlap(self, evidence: Evidence) -> list[TurnEvent]:
@@ -199,7 +207,9 @@ class Decider:
             # While the agent may have finished, the user's words may be an answer, so the verdict waits.
             over = user.silent_hops >= self._resume_silence and not user_spoke_last
         else:
-            interrupted, over = user_spoke_last and self._replied, True
+            # The agent may only have paused, so a backchannel does not stop it. It is still an answer.
+            claims = self._replied and not self._overlap.sounds_like_a_backchannel
+            interrupted, over = user_spoke_last and claims, True
         if interrupted:
             self._enter("user")
             self._yielded = agent.speaking

@@ -19,21 +19,33 @@ class Overlap:
         self.forget()
 
     def forget(self) -> None:
-        self._backchannel = 1.0  # the model's latest reading of the user's voice
+        self._backchannel: float | None = None  # the model's latest reading of the user's voice
 
     def hear(self, evidence: Evidence) -> None:
         if self._user.talking:
-            self._backchannel = 1.0 if evidence.maybe_echo else evidence.user_backchannel
+            self._backchannel = evidence.user_backchannel
+
+    def _is_claim(self) -> bool | None:
+        """None where the model has not heard the user, or can't tell by the sound."""
+        threshold = self._settings.short_claim_threshold
+        return None if self._backchannel is None or not threshold else self._backchannel < threshold
 
     @property
-    def was_short_claim(self) -> bool:
+    def sounds_like_a_claim(self) -> bool:
+        return self._is_claim() is True
+
+    @property
+    def sounds_like_a_backchannel(self) -> bool:
+        return self._is_claim() is False
+
+    def was_short_claim(self, evidence: Evidence) -> bool:
         """The user has said something, such as "stop", that is over and was no backchannel."""
         over = self._user.sure and self._user.silent_hops >= self._word_gap
-        return over and self._backchannel < self._settings.short_claim_threshold
+        return over and not evidence.maybe_echo and self.sounds_like_a_claim
 
     def is_interruption(self, evidence: Evidence, length_hops: int) -> bool:
         if evidence.maybe_echo or not (self._user.talking and self._user.sure):
-            return self.was_short_claim
+            return self.was_short_claim(evidence)
         return length_hops >= self._max_backchannel or (
             length_hops >= self._min_interruption
             and evidence.shift is not None

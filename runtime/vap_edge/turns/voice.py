@@ -25,7 +25,7 @@ class Voice:
         self._start_hops = whole_hops(settings.min_speech_s, hop_s)
         self._end_hops = whole_hops(pause_s, hop_s)
         self._min_sure_hops = whole_hops(settings.min_sure_s, hop_s)
-        self._run_hops = self._sure_hops = 0
+        self._run_hops = self._sure_hops = self._hops_since_sure = 0
         self._flagged = False
         self.voiced = False
         """Whether this very hop had voice, be it only a click."""
@@ -50,8 +50,10 @@ class Voice:
 
     @property
     def silence_s(self) -> float:
-        """How long the present pause has lasted. It is 0 in a hop with voice, where no turn can end."""
-        return 0.0 if self.voiced else self.silent_hops * self._hop_s
+        """Since the last sure speech. It is 0 during any other voice too, where no turn can end."""
+        return (
+            0.0 if self.voiced or (self.speaking and not self.sure) else self._hops_since_sure * self._hop_s
+        )
 
     def update(self, vad: float, flag: bool = False, faint: bool = False) -> Edge | None:
         """Take one hop. `flag` is the speaker's own word that it is speaking, which needs no steadying."""
@@ -61,28 +63,33 @@ class Voice:
         self._sure_hops = self._sure_hops * (self.speaking or self.voiced) + (
             vad >= self._settings.sure_threshold and not faint
         )
+        self._hops_since_sure += 1
         self.speech_hops += 1
         self.silent_hops += 1
         if self.speaking:
             if self.voiced:
-                self.silent_hops = 0
-                self.sure = self._sure_hops >= self._min_sure_hops
+                self._hear_speech()
             elif self._flagged or self.silent_hops >= self._end_hops:
                 self.speaking = self._flagged = False
                 return "end"
         elif flag or self._run_hops >= self._start_hops:
             self.speaking = True
-            self.sure = self._sure_hops >= self._min_sure_hops
             self.speech_hops = self._run_hops
-            self.silent_hops = 0
+            self._hear_speech()
             return "start"
         return None
+
+    def _hear_speech(self) -> None:
+        self.silent_hops = 0
+        self.sure = self._sure_hops >= self._min_sure_hops
+        if self.sure:
+            self._hops_since_sure = 0
 
     def fall_silent(self) -> None:
         """End any speech here, without waiting for a pause."""
         self.speaking = self.voiced = self.sure = False
-        self._run_hops = self.silent_hops = 0
+        self._run_hops = self.silent_hops = self._hops_since_sure = 0
 
     def lose_audio(self) -> None:
         """What was lost may have been speech, so a silence has to be heard again from its start."""
-        self.silent_hops = 0
+        self.silent_hops = self._hops_since_sure = 0

@@ -36,8 +36,9 @@ def through_the_stage(heard, played):
 
 
 def share_kept(cleaned, sound, start_s):
-    """The gain with which `sound` has come through."""
-    return cleaned[round(start_s * RATE) :][: len(sound)].dot(sound) / sound.dot(sound)
+    """The gain with which `sound` has come through: on time, or 0.1 s late if it opened the gate."""
+    starts = (round((start_s + late_s) * RATE) for late_s in (0, 0.1))
+    return max(cleaned[start:][: len(sound)].dot(sound) for start in starts) / sound.dot(sound)
 
 
 @pytest.mark.parametrize("reply_s", [1.0, 2.4])

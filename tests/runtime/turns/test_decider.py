@@ -170,6 +170,11 @@ def test_a_sound_that_is_never_surely_speech_is_no_turn_and_stops_nothing(scene)
     assert scene.play(1, user=1) + scene.play(2) + scene.play(1, user=0.55) + scene.play(5) == ["take_turn"]
 
 
+def test_such_sounds_do_not_hold_off_the_end_of_a_turn(scene):
+    scene.play(1, user=1)
+    assert [kind for _ in range(4) for kind in scene.play(0.6) + scene.play(0.2, user=0.55)] == ["take_turn"]
+
+
 def test_background_talk_neither_starts_holds_nor_stops_a_turn(scene):
     talk = {"user": 1, "background": True}
     assert scene.play(4, **talk) + scene.play(1, user=1) + scene.play(2, **talk) == ["take_turn"]
@@ -213,9 +218,19 @@ class TestAModelThatHearsClaims:
         assert scene.play(0.28, user=1, mm_hm=0) + scene.play(0.12) == []
         assert scene.play(0.08, agent=1) == ["duck", "yield_turn"]
 
-    def test_a_word_that_may_be_echo_stops_nothing(self, scene):
-        events = scene.play(0.4, user=1, agent=1, mm_hm=0, maybe_echo=True) + scene.play(2, agent=1)
-        assert events == ["duck", "resume"]
+    @pytest.mark.parametrize(("doubt_s", "verdict"), [(0.2, "yield_turn"), (1, "resume")])
+    def test_a_word_that_may_be_echo_waits_for_that_doubt_to_pass(self, scene, doubt_s, verdict):
+        assert scene.play(0.4, user=1, agent=1, mm_hm=0, maybe_echo=True) == ["duck"]
+        assert scene.play(doubt_s, agent=1, maybe_echo=True) + scene.play(2, agent=1) == [verdict]
+
+    @pytest.mark.parametrize(("mm_hm", "events"), [(0, ["duck", "yield_turn"]), (1, [])])
+    def test_a_word_after_which_the_agent_had_seemed_to_finish_is_judged_too(self, scene, mm_hm, events):
+        assert scene.play(0.2) + scene.play(0.24, user=1, mm_hm=mm_hm) + scene.play(0.2) == []
+        assert scene.play(0.4, agent=1) == events
+
+    def test_a_backchannel_that_outlasts_the_agent_is_an_answer_and_no_interruption(self, scene):
+        events = scene.play(0.2, user=1, agent=1, mm_hm=1) + scene.play(0.2, user=1, mm_hm=1) + scene.play(3)
+        assert events == ["duck", "resume", "take_turn"]
 
 
 def test_lost_audio_is_not_silence(scene):

@@ -5,6 +5,7 @@ import numpy as np
 from vap_edge.audio.samples import Samples
 from vap_edge.hearing.echo.gate import ResidualGate
 from vap_edge.hearing.echo.history import History
+from vap_edge.hearing.echo.onset import Onset
 from vap_edge.hearing.echo.residue import Cancelled
 from vap_edge.hearing.echo.room import FRAME_S, PARTITIONS, RoomFilter, power
 from vap_edge.hearing.echo.search import MAX_ADVANCE_S, MAX_DELAY_S, Leak
@@ -41,6 +42,7 @@ class Canceller:
         self._lead = round(min(max(leak.delay_s, _MIN_LEAD_S), _LEAD_S) * sample_rate)
         self._room = RoomFilter(self.frame, leak.coupling, self._lead)
         self._gate = ResidualGate(self.frame)
+        self._onset = Onset(self.frame)
         self._timing = ReplyTiming(sample_rate, self.frame)
         self._most_shift = round(MAX_SHIFT_S * sample_rate)
         self._room_gain, self._untimed = np.zeros((2, self.frame + 1), np.float32)
@@ -108,9 +110,11 @@ class Canceller:
         drive = float(played.dot(played))
         if gain < 1 and self._gate.hears_person:
             surprise *= _DUCKED_SURPRISE
-        if self._gate.is_open(Cancelled(left_power, echo_power, doubt, drive, surprise, learn)):
+        is_open = self._gate.is_open(Cancelled(left_power, echo_power, doubt, drive, surprise, learn))
+        passed = self._onset.step(left, self._gate.holding, self.shut_frames > 0)
+        if is_open:
             self.shut_frames = 0
-            return left
+            return passed
         self.shut_frames += 1
         if learn and self._young_frames:
             self._learn_loudness(left_power, echo_power)

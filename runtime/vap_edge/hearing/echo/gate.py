@@ -35,6 +35,11 @@ class ResidualGate:
         return float(self._noise.sum())
 
     @property
+    def holding(self) -> bool:
+        """Whether it is open on a sound, and not merely because the echo has faded."""
+        return self._hold > 0
+
+    @property
     def hears_person(self) -> bool:
         """Whether it is open on more than a blip."""
         return self._hold > 0 and self._full_hold == _HOLD_FRAMES

@@ -27,6 +27,8 @@ _TAIL_FADE, _UNPREDICTED_FADE = _per_frame(-15), _per_frame(-25)
 # A person's voice must not be learnt, so nothing rises fast while one is heard.
 _SHARE_RISE, _DISTORTION_RISE, _RISE_WHILE_OPEN = _per_frame(20), _per_frame(90), _per_frame(2.5)
 _FALL = _per_frame(-5)
+# The filter overstates its own error, which would hide a word over its first reply.
+_DOUBT_SHARE = 0.5
 _LEAST_SHARE, _MOST_SHARE, _LEAST_DISTORTION = 0.003, 0.5, 1e-4
 
 
@@ -50,7 +52,7 @@ class Residue:
         self._echo, self._murmur, self._tail, self._hiss_share = np.zeros((4, bands), np.float32)
         self._hiss_share[HISS] = _HISS_SHARE
         # The share of the echo that no linear filter removes: clock drift, compression, a moving robot.
-        self._share = np.full(bands, 0.1, np.float32)
+        self._share = np.full(bands, 0.03, np.float32)
         # An overdriven loudspeaker makes harmonics even of notes too low for it to play.
         self._distortion = np.full(bands, 10 * _LEAST_DISTORTION)
         self._drive = self._loudest_drive = self._loudest = self._unpredicted = 0.0
@@ -68,7 +70,9 @@ class Residue:
         self._drive = max(frame.drive, self._drive * _DRIVE_FADE)
         self._loudest = max(echo_power, self._loudest * _LOUDEST_FADE)
         self._loudest_drive = max(frame.drive, self._loudest_drive * _LOUDEST_FADE)
-        expected: Samples = frame.doubt + (self._share + frame.surprise) * self._echo + self._murmur
+        expected: Samples = (
+            _DOUBT_SHARE * frame.doubt + (self._share + frame.surprise) * self._echo + self._murmur
+        )
         expected += self._hiss_share * frame.echo + self._distortion * self._drive
         if self._unpredicted_frames:
             self._unpredicted_frames -= 1
