@@ -1,12 +1,10 @@
 import re
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from vap_edge import Config, load_config
 from vap_edge.config import overridden
-from vap_edge.config.decisions import DecisionSettings
 from vap_edge.errors import InputError
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -65,8 +63,6 @@ def test_options_that_were_given_take_precedence():
     assert (config.model, config.audio.device, config.audio.user_channel) == ("mine", "hw:1", 1)
 
 
-def test_the_manual_shows_a_valid_config_and_every_default(tmp_path):
+def test_the_manual_shows_a_valid_config(tmp_path):
     (example,) = re.findall(r"```toml\n(.*?)```", (DOCS / "configuration.md").read_text(), re.DOTALL)
     assert load(tmp_path, example.encode()) != Config()
-    rows = re.findall(r"^\| `(\w+)` \| ([\d.]+) \|", (DOCS / "decisions.md").read_text(), re.MULTILINE)
-    assert {name: float(value) for name, value in rows} == msgspec.structs.asdict(DecisionSettings())

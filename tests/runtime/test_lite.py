@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.support.scenes import OKAY, STARTS, Scene, in_a_room, play
+from tests.support.scenes import STARTS, Scene, in_a_room, play
 from tests.support.speech import dialogue, placed
 
 
@@ -13,9 +13,7 @@ def test_the_model_ends_some_of_the_demos_turns_before_the_timeout():
 
 def test_the_agents_flag_reaches_the_model():
     def agents_share(script):
-        scene = Scene(
-            [in_a_room(placed(4, (0.2, OKAY)))], script, {"audio": {"microphone_cancels_echo": True}}
-        )
+        scene = Scene([in_a_room(placed(4))], script, {"audio": {"microphone_cancels_echo": True}})
         frames = [message for message in play(scene, "lite") if message.type == "frame" and message.t > 2]
         return np.mean([frame.p_now[1] for frame in frames])
 

@@ -32,7 +32,7 @@ def babble(count, talkers=12):
 def test_the_same_speech_at_any_rate_gives_the_same_turn(rate):
     (expected,), (found,) = (verdicts(one_turn(each), rate=each) for each in (RATE, rate))
     assert found.type == expected.type == "take_turn"
-    assert found.t == pytest.approx(expected.t, abs=1.2 if rate < RATE else 0.2)
+    assert round(abs(found.t - expected.t), 6) <= (1.2 if rate < RATE else 0.2)
 
 
 def test_a_200_ms_yes_gives_exactly_one_take_turn():

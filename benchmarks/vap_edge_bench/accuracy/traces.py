@@ -114,8 +114,7 @@ class Tracer:
                 voice[:] = logits[: len(voice)]
             predictor.run()
             hops.append(projection := READERS[manifest.head](outputs))
-            backchannels = projection.p_backchannel or (0.0, None)
-            events += decider.step(
-                Evidence(hop * manifest.hop_s, *projection.vad, projection.shift, *backchannels)
-            )
+            # Labels have no sound, so an overlap is a backchannel until it is too long for one.
+            evidence = Evidence(hop * manifest.hop_s, *projection.vad, projection.shift, user_backchannel=1.0)
+            events += decider.step(evidence)
         return Trace.of(manifest.hop_s, hops, events)

@@ -9,17 +9,20 @@ from tqdm import tqdm
 from vap_edge.config import Config
 from vap_edge.labels.conversation import Conversation
 from vap_edge.labels.pauses import MIN_PAUSE_S, Pause, caller_pause_outlasts
+from vap_edge.model.bundle import load_bundle
 from vap_edge_bench.accuracy.cutoffs import PauseTrace, Sweep, trace_pauses
 from vap_edge_bench.accuracy.traces import Tracer
 from vap_edge_bench.lobby.material import Material, with_hiss
 
 # The predictor is taught to give true chances, so most thresholds are the same for any run.
 _FIXED = {
+    "vad_on_threshold": 0.6,
+    "min_speech_s": 0.04,
     "sure_threshold": 0.8,
-    "min_silence_s": 0.4,
-    "timeout_s": 2.2,
+    "min_silence_s": 0.28,
+    "timeout_s": 1.92,
     "prepare_threshold": 0.6,
-    "hold_threshold": 0.5,
+    "hold_threshold": 0.45,
     "min_interruption_s": 0.32,
     "max_backchannel_s": 1.0,
     "yield_threshold": 0.0,
@@ -27,7 +30,7 @@ _FIXED = {
     "short_claim_threshold": 0.5,
     "resume_silence_s": 0.44,
 }
-_CUT_OFFS = 0.08
+_CUT_OFFS = {"lite": 0.08, "mimi": 0.07}
 _NODDED_HOLDS = 0.3
 
 
@@ -40,6 +43,7 @@ def _endless_holds(data: Path) -> Iterator[Conversation]:
 
 
 def calibrate_thresholds(bundle: Path, data: Path) -> dict[str, float]:
+    budget = _CUT_OFFS[load_bundle(bundle).manifest.name]
     tracer = Tracer(Config(model=str(bundle.resolve()), decisions=_FIXED))
     holds, nods = list[PauseTrace](), []
     for case in tqdm(_endless_holds(data), "thresholds", unit=" pauses", disable=None):
@@ -50,6 +54,6 @@ def calibrate_thresholds(bundle: Path, data: Path) -> dict[str, float]:
     sweep = Sweep.of(holds, [_FIXED["min_silence_s"]], [_FIXED["timeout_s"]])
     cut_offs = caller_pause_outlasts(sweep.speaks_s).mean(axis=1)
     # Between the sweep's own steps. Cut-offs fall as the threshold rises.
-    take = np.interp(-_CUT_OFFS, -cut_offs, [policy.take_threshold for policy in sweep.policies])
+    take = np.interp(-budget, -cut_offs, [policy.take_threshold for policy in sweep.policies])
     found = {"take_threshold": take, "backchannel_threshold": np.quantile(nods, 1 - _NODDED_HOLDS)}
     return _FIXED | {name: float(f"{value:.3g}") for name, value in found.items()}

@@ -21,7 +21,7 @@ class _Scale(NamedTuple):
     timeout: float
 
 
-_SCALES = {"quick": _Scale(0.5, 0.4, 0.7), "patient": _Scale(1.6, 2.5, 1.3)}
+_SCALES = {"quick": _Scale(0.7, 0.35, 0.8), "patient": _Scale(2.0, 2.5, 1.4)}
 
 
 class DecisionSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
