@@ -24,7 +24,7 @@ from vap_edge_export.training.probe import fit_head
 from vap_edge_export.training.selection import SelectionSet
 
 _PROBE_STEPS = 240
-_ENCODER_STEPS = 4800
+_ENCODER_STEPS = 7500
 _DIALOGUE_STEPS = 64
 _PREDICTOR_STEPS = 3000
 _BATCH = 32
