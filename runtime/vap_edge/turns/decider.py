@@ -26,6 +26,8 @@ from vap_edge.turns.overlap import Overlap
 from vap_edge.turns.take_turn import TakeRule
 from vap_edge.turns.voice import Edge, Voice, whole_hops
 
+_CLAIM_LASTS_S = 1.0
+
 
 def _edge_event(edge: Edge, speaker: Speaker, t: float) -> TurnEvent:
     return SpeechStart(t=t, speaker=speaker) if edge == "start" else SpeechEnd(t=t, speaker=speaker)
@@ -71,7 +73,7 @@ class Decider:
         self._prepared: int | None = None
         self._next_prepare = self._hop
         self._next_backchannel = self._hop + self._backchannel_after
-        self._claimed_in_pause = False  # the user began this turn with a claim, as the agent seemed to finish
+        self._claim_expires = 0  # until then, an agent that seemed to finish is stopped if it goes on
         self._held = False  # `hold` has been sent for this pause
 
     def take(self, findings: Iterable[Finding]) -> list[TimedMessage]:
@@ -139,7 +141,7 @@ class Decider:
             self._enter("agent")
             return []
 
-        if self._claimed_in_pause and agent.talking:  # it had not finished after all
+        if agent.talking and self._hop < self._claim_expires:
             self._enter("user")
             self._yielded = True
             return [Duck(t=t), YieldTurn(t=t)]
@@ -195,7 +197,8 @@ class Decider:
             claimed = self._overlap.sounds_like_a_claim
             answered = self._replied and user.silent_hops - agent.silent_hops <= self._early_answer
             self._enter("user" if answered else "idle")
-            self._claimed_in_pause = answered and claimed
+            if answered and claimed:
+                self._claim_expires = self._hop + whole_hops(_CLAIM_LASTS_S, self._hop_s)
         return []
 
     def _in_overlap(self, evidence: Evidence) -> list[TurnEvent]:

@@ -228,6 +228,9 @@ class TestAModelThatHearsClaims:
         assert scene.play(0.2) + scene.play(0.24, user=1, mm_hm=mm_hm) + scene.play(0.2) == []
         assert scene.play(0.4, agent=1) == events
 
+    def test_the_agent_may_nod_later_in_the_turn_that_such_a_word_began(self, scene):
+        assert scene.play(0.2) + scene.play(3, user=1, mm_hm=0) + scene.play(0.4, user=1, agent=1) == []
+
     def test_a_backchannel_that_outlasts_the_agent_is_an_answer_and_no_interruption(self, scene):
         events = scene.play(0.2, user=1, agent=1, mm_hm=1) + scene.play(0.2, user=1, mm_hm=1) + scene.play(3)
         assert events == ["duck", "resume", "take_turn"]
