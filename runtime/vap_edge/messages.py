@@ -80,11 +80,26 @@ class SpeechEnd(Timed):
 
     type: Literal["speech_end"] = "speech_end"
     speaker: Speaker
+    turn_age_s: float | None = None
+    """How long before `t` the user's turn began, if this speech was part of one."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prepare(Timed):
-    """The user is about to finish: start composing a reply."""
+class AboutTurn(Timed):
+    """A message about the user's turn, or about what they have said over the agent."""
+
+    turn: int = 0
+    """Counts them from 1, for each visitor."""
+    start: float = 0.0
+    end: float = 0.0
+    """Its first and its latest speech."""
+    text: str | None = None
+    """Its words, or None until a transcript covers all of that speech."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepare(AboutTurn):
+    """The user may well have finished: start composing a reply."""
 
     type: Literal["prepare"] = "prepare"
 
@@ -97,7 +112,7 @@ class Hold(Timed):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TakeTurn(Timed):
+class TakeTurn(AboutTurn):
     """Speak now."""
 
     type: Literal["take_turn"] = "take_turn"
@@ -105,10 +120,19 @@ class TakeTurn(Timed):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Utterance(AboutTurn):
+    """The turn is over and its words are complete: answer them."""
+
+    type: Literal["utterance"] = "utterance"
+    text: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Cancel(Timed):
     """The last `prepare` or `take_turn` no longer stands."""
 
     type: Literal["cancel"] = "cancel"
+    turn: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,20 +147,32 @@ class Duck(Timed):
     """The user has started over the agent: lower the volume."""
 
     type: Literal["duck"] = "duck"
+    turn_age_s: float = 0.0
+    """How long before `t` they began."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class YieldTurn(Timed):
+class YieldTurn(AboutTurn):
     """The overlap is a real interruption: stop."""
 
     type: Literal["yield_turn"] = "yield_turn"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Resume(Timed):
+class Resume(AboutTurn):
     """The overlap was no turn: carry on at full volume."""
 
     type: Literal["resume"] = "resume"
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserAudio(Timed):
+    """The user's channel with the echo removed, ending at `t`. Only on request, with the config's consent."""
+
+    type: Literal["user_audio"] = "user_audio"
+    sample_rate: int
+    pcm: bytes
+    """One channel of little-endian int16. In JSON it is base64."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -221,8 +257,7 @@ class Error:
     detail: str
 
 
-TurnEvent = (
-    SpeechStart | SpeechEnd | Prepare | Hold | TakeTurn | Cancel | Backchannel | Duck | YieldTurn | Resume
-)
-TimedMessage = Frame | Group | TurnEvent | Gap | Fault | Recovered | Status
+FloorEvent = Prepare | Hold | TakeTurn | Utterance | Cancel | Backchannel | Duck | YieldTurn | Resume
+TurnEvent = SpeechStart | SpeechEnd | FloorEvent
+TimedMessage = Frame | Group | UserAudio | TurnEvent | Gap | Fault | Recovered | Status
 Message = TimedMessage | Hello | Error

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from vap_edge.audio.samples import as_float, check_rate
+from vap_edge.audio.samples import Samples, as_float, check_rate
 from vap_edge.config import ConfigLike
 from vap_edge.config.model import load_with_model
 from vap_edge.errors import InputError, VapEdgeError
@@ -12,14 +12,25 @@ from vap_edge.hearing.channels import resolve_roles
 from vap_edge.hearing.hearing import Hearing
 from vap_edge.ipc.wire import RequestLike, decode_request
 from vap_edge.listeners.choice import open_listener
-from vap_edge.messages import EchoVerdict, Gap, Mode, Status, TimedMessage, TurnState
+from vap_edge.listeners.words import WordsListener
+from vap_edge.messages import Gap, Status, TimedMessage
 from vap_edge.model.model import ModelLike
-from vap_edge.requests import Activity, Agent, AgentAudio, GetStatus, Presence, Reset
-from vap_edge.status import Summary, build_status
+from vap_edge.requests import (
+    Activity,
+    Agent,
+    AgentAudio,
+    Expect,
+    GetStatus,
+    Presence,
+    Request,
+    Reset,
+    Transcript,
+)
+from vap_edge.status import Summarised, Summary, build_status
 from vap_edge.turns.decider import Decider
 
 
-class Pipeline:
+class Pipeline(Summarised):
     """One conversation: samples go through hearing, a listener and the decider. Use one thread at a time.
 
     `config` is a TOML file's path, a dict of the same shape or a `Config`. `model`, `backend` and `threads`
@@ -43,6 +54,7 @@ class Pipeline:
         self._hearing = Hearing(self.config.audio, self.roles, self.sample_rate, self.manifest)
         self.agent_block = self._hearing.block[-1]
         """The agent's audio in the model's last block, however it came."""
+        self.recent_audio = self._hearing.recent
         self._listener = open_listener(self.config, loaded, self.roles, self._hearing)
         self._closed = False
         self.reset()
@@ -66,72 +78,60 @@ class Pipeline:
             raise VapEdgeError("the pipeline has been closed: open a new one")
         messages: list[TimedMessage] = []
         for heard in self._hearing.take(as_float(samples, self.channels)):
-            messages += self._decider.take(self._listener.step(heard))
+            messages += self._decider.take(self._words.step(heard))
         if self._listener.mode == "group":  # its frames can end between two blocks
-            messages += self._decider.take(self._listener.advance(self.t))
+            messages += self._decider.take(self._words.advance(self.t))
         return messages
 
     def send(self, message: RequestLike) -> list[TimedMessage]:
         """Take a client message, as a dict, a line of JSON or a dataclass, and return what it causes."""
-        match request := decode_request(message):
+        request = decode_request(message)
+        return [self.status()] if isinstance(request, GetStatus) else [*self.flush(), *self._apply(request)]
+
+    def _apply(self, request: Request) -> list[TimedMessage]:
+        match request:
             case Agent() | AgentAudio():
                 self._hearing.send(request)
-            case Activity():
-                return self._decider.take(self._listener.send(request, self.t))
+            case Activity() | Transcript() | Expect():
+                return self._decider.take(self._words.send(request, self.t))
             case Presence(present=present) if present != self._decider.present:
                 self._hearing.visitor.reset()
                 return [*self._decider.set_presence(present, self.t)]
             case Reset():
                 self._hearing.reset()
-                self._listener.reset(self.t)
+                self._words.reset(self.t)
                 return [*self._decider.reset(self.t)]
-            case GetStatus():
-                return [self.status()]
         return []
+
+    def flush(self) -> list[TimedMessage]:
+        """The frames that have been put off because nothing could happen in them."""
+        return self._decider.take(self._words.catch_up())
+
+    def user_audio(self, start: float, end: float) -> Samples:
+        """The user's channel with the echo removed, at 16 kHz, between two times in the last minute."""
+        return self.recent_audio.between(start, end)
 
     def skip(self, lost_s: float) -> list[TimedMessage]:
         """Report lost audio, which is not silence. Returns `gap`, then any `cancel` or `resume`."""
         if not 0 <= lost_s < float("inf"):
             raise InputError(f"lost_s is {lost_s}: give the seconds of audio that were lost, or 0 if unknown")
+        late = self.flush()
         self._hearing.lose_audio(lost_s)
         self._listener.lose_audio(self.t)
-        return [Gap(t=self.t, lost_s=round(lost_s, 6)), *self._decider.lose_audio(self.t)]
+        return [*late, Gap(t=self.t, lost_s=round(lost_s, 6)), *self._decider.lose_audio(self.t)]
 
     def reset(self) -> None:
         """Become a new pipeline, for another stream. Unlike a `reset` message, this rewinds `t` too."""
         self._hearing.restart()
         self._listener.restart()
         self._decider = Decider(self._listener.settings, self._listener.hop_s)
+        self._words = WordsListener(self._listener, self._decider.turn)
 
     def summary(self) -> Summary:
         return Summary.of(self._hearing, self._listener, self._decider)
 
     def status(self) -> Status:
         return build_status(self.manifest.name, self.backend, self._hearing, self._listener, self._decider)
-
-    @property
-    def state(self) -> TurnState:
-        return self.summary().state
-
-    @property
-    def mode(self) -> Mode:
-        return self.summary().mode
-
-    @property
-    def faults(self) -> tuple[str, ...]:
-        return self.summary().faults
-
-    @property
-    def barge_in(self) -> bool:
-        return self.summary().barge_in
-
-    @property
-    def echo(self) -> EchoVerdict:
-        return self.summary().echo
-
-    @property
-    def echo_delay_s(self) -> float | None:
-        return self.summary().echo_delay_s
 
     def close(self) -> None:
         """Free this pipeline's state. Others that share its `Model` go on."""

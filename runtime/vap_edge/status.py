@@ -1,5 +1,6 @@
 """How a pipeline stands, gathered from its stages for `hello` and `status`."""
 
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from vap_edge.hearing.hearing import Hearing
@@ -24,6 +25,37 @@ class Summary(NamedTuple):
         barge_in = not listener.uses_microphone or hearing.barge_in
         echo = hearing.echo
         return cls(decider.state, listener.mode, barge_in, echo.verdict, echo.delay_s, listener.faults)
+
+
+class Summarised(ABC):
+    """Has each field of its summary as a property."""
+
+    @abstractmethod
+    def summary(self) -> Summary: ...
+
+    @property
+    def state(self) -> TurnState:
+        return self.summary().state
+
+    @property
+    def mode(self) -> Mode:
+        return self.summary().mode
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        return self.summary().faults
+
+    @property
+    def barge_in(self) -> bool:
+        return self.summary().barge_in
+
+    @property
+    def echo(self) -> EchoVerdict:
+        return self.summary().echo
+
+    @property
+    def echo_delay_s(self) -> float | None:
+        return self.summary().echo_delay_s
 
 
 def build_status(model: str, backend: str, hearing: Hearing, listener: Listener, decider: Decider) -> Status:

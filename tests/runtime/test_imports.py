@@ -13,6 +13,7 @@ LAYERS = [
     "requests audio model",
     "config labels ipc",
     "hearing turns spedo",
+    "words",
     "listeners",
     "status",
     "pipeline",

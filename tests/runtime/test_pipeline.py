@@ -24,8 +24,16 @@ def fresh(model, audio, rate=16_000, **options):
         return pipeline.push(audio)
 
 
-def shifted(messages, seconds):
-    return [dataclasses.replace(message, t=round(message.t + seconds, 6)) for message in messages]
+def shifted(messages, seconds, times=("t", "start", "end")):
+    def later(message):
+        return {name: round(value + seconds, 6) for name, value in vars(message).items() if name in times}
+
+    return [dataclasses.replace(message, **later(message)) for message in messages]
+
+
+def aged(message, seconds):
+    age_s = getattr(message, "turn_age_s", None)
+    return message if age_s is None else dataclasses.replace(message, turn_age_s=round(age_s + seconds, 6))
 
 
 @pytest.mark.parametrize("rate", [8_000, 11_025, 16_000, 44_100, 48_000])
@@ -169,7 +177,8 @@ def test_lost_audio_moves_the_clock_and_is_not_silence(toy_model):
         rest = pipeline.push(audio[16_000:])
         (status,) = pipeline.send({"type": "status"})
     assert (gap.type, gap.t, gap.lost_s) == ("gap", 11.0, 10.0)
-    assert rest == shifted([message for message in fresh(toy_model, audio) if message.t > 1.0], 10)
+    expected = shifted([message for message in fresh(toy_model, audio) if message.t > 1.0], 10, ("t", "end"))
+    assert rest == [aged(message, 10) for message in expected]  # the turn began before the gap
     assert (status.gaps, status.lost_s, status.state) == (1, 10.0, "offered")
 
 

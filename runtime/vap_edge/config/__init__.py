@@ -39,6 +39,7 @@ class AudioConfig(_Table, frozen=True, kw_only=True):
     cancel_echo: bool = True
     floor_db: Annotated[float, msgspec.Meta(ge=-120, le=0)] | None = None
     dead_after_s: Annotated[float, msgspec.Meta(ge=1, le=86_400)] = 60.0
+    history_s: Annotated[float, msgspec.Meta(ge=0, le=3_600)] = 60.0
 
     def __post_init__(self) -> None:
         if (self.user_channel or 0) == self.agent_channel and self.agent_device is None:
@@ -69,6 +70,7 @@ class GroupConfig(_Table, frozen=True, kw_only=True):
 
 class SocketConfig(_Table, frozen=True, kw_only=True):
     path: Text | None = None
+    share_audio: bool = False
 
 
 class ServiceConfig(_Table, frozen=True, kw_only=True):
@@ -85,6 +87,7 @@ class MetricsConfig(_Table, frozen=True, kw_only=True):
 
 class Config(_Table, frozen=True, kw_only=True):
     model: Text = "lite"
+    text_model: Text | None = None
     backend: BackendName = "onnxruntime"
     threads: Annotated[int, msgspec.Meta(ge=1, le=MAX_THREADS)] = 1
     audio: AudioConfig = AudioConfig()
@@ -156,6 +159,7 @@ def load_config(source: ConfigLike = None) -> Config:
     model = beside(config.model) if os.sep in config.model else None
     paths = {
         "model": model,
+        "text_model": beside(config.text_model),
         "socket.path": beside(config.socket.path),
         "group.table": beside(config.group.table),
     }

@@ -21,7 +21,7 @@ class _Scale(NamedTuple):
     timeout: float
 
 
-_SCALES = {"quick": _Scale(0.7, 0.35, 0.8), "patient": _Scale(2.0, 2.5, 1.4)}
+PATIENCE_SCALES = {"quick": _Scale(0.7, 0.35, 0.8), "patient": _Scale(2.0, 2.5, 1.4)}
 
 
 class DecisionSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -43,6 +43,7 @@ class DecisionSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
     hold_threshold: Probability = 0.4
     prepare_threshold: Probability = 0.5
     prepare_expiry_s: Seconds = 1.0
+    brief_answer_odds: Annotated[float, msgspec.Meta(ge=0.01, le=100)] = 1.0
 
     backchannel_threshold: Probability = 0.4
     backchannel_after_s: Seconds = 1.5
@@ -57,6 +58,11 @@ class DecisionSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
     resume_silence_s: Seconds = 0.3
     early_answer_s: Seconds = 0.5
 
+    @property
+    def speech_end_s(self) -> float:
+        """The silence before the user's `speech_end`, which comes before any `take_turn`."""
+        return min(self.user_pause_s, self.min_silence_s, self.timeout_s)
+
     def overridden(self, overrides: Mapping[str, object], source: str) -> "DecisionSettings":
         """These settings with some replaced. Errors name `source` as where the overrides came from."""
         if (patience := overrides.get("patience", "normal")) not in get_args(Patience):
@@ -66,7 +72,7 @@ class DecisionSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
     def with_patience(self, patience: Patience) -> "DecisionSettings":
         if patience == "normal":
             return self
-        scale = _SCALES[patience]
+        scale = PATIENCE_SCALES[patience]
 
         def moved(chance: float) -> float:
             return round(chance * scale.shift_odds / (chance * scale.shift_odds + 1 - chance), 3)

@@ -14,6 +14,7 @@ from vap_edge.hearing.echo.bank import EchoBank
 from vap_edge.hearing.heard import Heard
 from vap_edge.hearing.mute import Mute
 from vap_edge.hearing.offset import Offset
+from vap_edge.hearing.recent import RecentAudio
 from vap_edge.hearing.visitor import Visitor
 from vap_edge.messages import Pair
 from vap_edge.model.bundle import Manifest
@@ -34,6 +35,7 @@ class Hearing:
         self._offsets = [Offset(row, self._block_s) for row in self.block[:-1]]
         self._agent = AgentVoice(self.block[-1], rate, sample_rate, captured=roles.agent is not None)
         self.echo = EchoBank(self.block, rate, config.cancel_echo)
+        self.recent = RecentAudio(self.block[:-1], rate, config.history_s)
         self._reference_failed = False  # the agent last spoke with no sound in its audio
         self.mute = Mute()
         self.visitor = Visitor(self._block_s, config.floor_db)
@@ -85,6 +87,7 @@ class Hearing:
         # An agent channel that has gone digitally silent is no reference.
         unreferenced = flag and not (echo.hears_agent or self._microphone_cancels_echo)
         self._reference_failed = unreferenced or (self._reference_failed and not echo.hears_agent)
+        self.recent.add(t, silent=unreferenced)
         audible = echo.agent_power > _AGENT_VOICE_POWER
         return Heard(t, self.block, echo.crosstalk, flag, audible, unreferenced, echo.maybe_echo, missed_s)
 
@@ -105,6 +108,7 @@ class Hearing:
     def reset(self) -> None:
         """Forget the conversation, but not the room. The stream's time and totals run on."""
         self.block[:] = 0
+        self.recent.forget()
         self._reference_failed = False
         if self._copy:
             self._copy.reset()
@@ -121,6 +125,7 @@ class Hearing:
         self._position = self.gaps = 0
         self.lost_s = 0.0
         self._agent.restart()
+        self.recent.restart()
         self.mute.restart()
         self.echo.restart()
         self.reset()

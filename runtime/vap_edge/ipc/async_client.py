@@ -8,6 +8,7 @@ from vap_edge.ipc import wire
 from vap_edge.ipc.connection import MAX_LINE_BYTES
 from vap_edge.ipc.session import GONE, Session, SocketPath
 from vap_edge.messages import Message
+from vap_edge.requests import Subscribe
 
 
 class _Reader(asyncio.StreamReader):
@@ -23,9 +24,14 @@ class AsyncClient:
     """
 
     def __init__(
-        self, path: SocketPath | None = None, *, frames: bool = False, reconnect: bool | None = None
+        self,
+        path: SocketPath | None = None,
+        *,
+        frames: bool = False,
+        audio: bool = False,
+        reconnect: bool | None = None,
     ) -> None:
-        self._session = Session(path, frames, reconnect)
+        self._session = Session(path, Subscribe(frames=frames, audio=audio), reconnect)
         self._lock = asyncio.Lock()
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
 

@@ -10,6 +10,7 @@ from vap_edge.errors import VapEdgeError
 from vap_edge.ipc import wire
 from vap_edge.ipc.session import GONE, Session, SocketPath
 from vap_edge.messages import Message
+from vap_edge.requests import Subscribe
 
 
 class Client:
@@ -21,9 +22,14 @@ class Client:
     """
 
     def __init__(
-        self, path: SocketPath | None = None, *, frames: bool = False, reconnect: bool | None = None
+        self,
+        path: SocketPath | None = None,
+        *,
+        frames: bool = False,
+        audio: bool = False,
+        reconnect: bool | None = None,
     ) -> None:
-        self._session = Session(path, frames, reconnect)
+        self._session = Session(path, Subscribe(frames=frames, audio=audio), reconnect)
         self._lock = threading.Lock()
         self._open()
 
@@ -94,8 +100,12 @@ class Client:
 
 
 def subscribe(
-    path: SocketPath | None = None, *, frames: bool = False, reconnect: bool | None = None
+    path: SocketPath | None = None,
+    *,
+    frames: bool = False,
+    audio: bool = False,
+    reconnect: bool | None = None,
 ) -> Iterator[Message]:
     """Messages from a running service, `hello` first. `Client` says when it reconnects."""
-    with Client(path, frames=frames, reconnect=reconnect) as client:
+    with Client(path, frames=frames, audio=audio, reconnect=reconnect) as client:
         yield from client

@@ -24,7 +24,7 @@ class Connection:
     def __init__(self, peer: socket.socket) -> None:
         peer.setblocking(False)
         self.socket = peer
-        self.wants_frames = False
+        self.wants_frames = self.wants_audio = False
         self.reading = True
         """False once the client has said all that it will. It may still be listening."""
         self.overflowed = False

@@ -57,6 +57,10 @@ class Server:
     def wants_frames(self) -> bool:
         return any(client.wants_frames for client in self._clients.values())
 
+    @property
+    def wants_audio(self) -> bool:
+        return any(client.wants_audio for client in self._clients.values())
+
     def wake(self) -> None:
         """Make `poll` return. The only method that other threads may call."""
         os.eventfd_write(self._bell, 1)
@@ -66,6 +70,12 @@ class Server:
         for client in self._clients.values():
             if client.wants_frames or not is_frame:
                 client.queue(line, is_frame or is_forecast)
+
+    def share_audio(self, line: bytes) -> None:
+        """The same for the user's audio, which also goes stale."""
+        for client in self._clients.values():
+            if client.wants_audio:
+                client.queue(line, is_frame=True)
 
     def poll(self, timeout_s: float) -> None:
         """Send what is queued, then wait for clients or for `wake`, and serve them."""
@@ -125,7 +135,7 @@ class Server:
                 if line := client.next_line():
                     request = wire.decode_request(line)
                     if isinstance(request, Subscribe):
-                        client.wants_frames = request.frames
+                        client.wants_frames, client.wants_audio = request.frames, request.audio
                     self._handle(request, client.reply)
             except InputError as error:
                 client.charge(1 / MAX_BAD_LINES_PER_S)

@@ -20,12 +20,12 @@ GONE = "the service has gone: send this again once it is back"
 class Session:
     """One client's standing with the service, which outlives any one connection."""
 
-    def __init__(self, path: SocketPath | None, frames: bool, reconnect: bool | None) -> None:
+    def __init__(self, path: SocketPath | None, subscription: Subscribe, reconnect: bool | None) -> None:
         self._paths = defaults_for_client() if path is None else [Path(path)]
         self._reconnect = reconnect
         self.closed = False
         # What a service that has restarted must be told again.
-        self._subscription = Subscribe(frames=frames)
+        self._subscription = subscription
         self._speaking = self._absent = False
 
     @property

@@ -13,7 +13,7 @@ import numpy as np
 from vap_edge.audio.samples import decibels
 from vap_edge.errors import BackendError, FatalBackendError, InputError
 from vap_edge.ipc.server import Reply
-from vap_edge.messages import Error, Fault, Recovered, Status, TimedMessage
+from vap_edge.messages import Error, Fault, Recovered, Status, TimedMessage, UserAudio
 from vap_edge.pipeline import Pipeline
 from vap_edge.requests import GetStatus, Request
 from vap_edge.service.microphone import GroupWatch, MicrophoneWatch
@@ -37,6 +37,8 @@ class Batch(NamedTuple):
     """Once these messages have been sent."""
     answer: tuple[Reply, Status | Error] | None = None
     """For one client alone."""
+    audio: UserAudio | None = None
+    """For the clients that have asked for it, before the messages."""
 
 
 class Inference:
@@ -57,6 +59,7 @@ class Inference:
         self._faults: list[str] = []
         self._advisory: Problem | None = None
         self._captured = time.monotonic()
+        self.audio_wanted = False
         self.busy_since: float | None = None
         """When the present piece of work began, or None while waiting for audio."""
 
@@ -118,6 +121,7 @@ class Inference:
 
     def _hear(self, audio: Audio) -> None:
         self._captured = audio.captured
+        ends_block = len(audio.samples) >= self._pipeline.samples_needed
         try:
             messages = self._pipeline.push(audio.samples)
         except InputError as error:
@@ -133,7 +137,8 @@ class Inference:
             if messages and self._faults:
                 messages[:0] = [self._recovered(code, messages[0].t) for code in self._faults]
                 self._faults.clear()
-            self._emit(messages)
+            shared = self._pipeline.recent_audio.last_block() if self.audio_wanted and ends_block else None
+            self._publish(Batch(messages, self._captured, self.summary, audio=shared))
             if self._tape:
                 self._tape.heard(audio.samples)
             if self._microphone:

@@ -87,7 +87,7 @@ class Service:
             self._supervisor.ready()
             while not self._finishing:
                 self._server.poll(self._supervisor.tick_s)
-                self._frames_wanted = self._server.wants_frames
+                self._note_subscriptions()
                 self._deliver()
                 self._supervisor.tick(
                     self._summary.faults, self._source.busy_since, self._inference.busy_since
@@ -122,12 +122,16 @@ class Service:
         self._may_start.wait()
         self._source.fill(self._ring, self._stop)
 
+    def _note_subscriptions(self) -> None:
+        self._frames_wanted = self._server.wants_frames
+        self._inference.audio_wanted = self._pipeline.config.socket.share_audio and self._server.wants_audio
+
     def _publish(self, batch: Batch) -> None:
         """On the inference thread. Most hops give only a frame, which is not worth a wake-up if unwanted."""
         seq = self._published_seq
         self._published_seq += len(batch.messages)
         wanted = any(self._frames_wanted or not isinstance(message, Frame) for message in batch.messages)
-        if wanted or batch.answer or batch.summary != self._published_summary:
+        if wanted or batch.answer or batch.audio or batch.summary != self._published_summary:
             self._published_summary = batch.summary
             self._outbox.append((seq, batch))
             self._server.wake()
@@ -139,6 +143,8 @@ class Service:
             last_seq, batch = self._outbox.popleft()
             self._summary = batch.summary
             captured = round(batch.captured, 6)
+            if batch.audio:
+                self._server.share_audio(wire.encode(batch.audio, captured=captured))
             for seq, message in enumerate(batch.messages, last_seq + 1):
                 line = wire.encode(message, seq=seq, captured=captured)
                 self._server.broadcast(line, isinstance(message, Frame), isinstance(message, Group))
@@ -160,8 +166,12 @@ class Service:
 
     def _handle(self, request: Request, reply: Reply) -> None:
         if isinstance(request, Subscribe):
-            self._frames_wanted = self._server.wants_frames
+            self._note_subscriptions()
             self._may_start.set()
+            if request.audio and not self._pipeline.config.socket.share_audio:
+                raise InputError(
+                    "the service does not share audio: set socket.share_audio = true in its config"
+                )
             return
         if self._inference.swamped:
             raise InputError("too many messages are waiting for the model: send fewer")

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from vap_edge.config.decisions import DecisionSettings
 from vap_edge.messages import (
     Backchannel,
-    Cancel,
     Duck,
     Hold,
     Prepare,
@@ -21,22 +20,26 @@ from vap_edge.messages import (
     TurnState,
     YieldTurn,
 )
-from vap_edge.turns.evidence import Evidence, Finding, NewListener, Retraction
+from vap_edge.turns.evidence import Evidence, Finding, NewListener, Retraction, Words
 from vap_edge.turns.overlap import Overlap
 from vap_edge.turns.take_turn import TakeRule
+from vap_edge.turns.turn import Turn
 from vap_edge.turns.voice import Edge, Voice, whole_hops
 
 _CLAIM_LASTS_S = 1.0
 
 
-def _edge_event(edge: Edge, speaker: Speaker, t: float) -> TurnEvent:
-    return SpeechStart(t=t, speaker=speaker) if edge == "start" else SpeechEnd(t=t, speaker=speaker)
+def _edge_event(edge: Edge, speaker: Speaker, t: float, turn_age_s: float | None = None) -> TurnEvent:
+    if edge == "start":
+        return SpeechStart(t=t, speaker=speaker)
+    return SpeechEnd(t=t, speaker=speaker, turn_age_s=turn_age_s)
 
 
 class Decider:
     """Durations are counted in hops of evidence; `t` only stamps the events."""
 
     def __init__(self, settings: DecisionSettings, hop_s: float) -> None:
+        self.turn = Turn()
         self.present = True
         self.ignored_s = {"background": 0.0, "absent": 0.0, "unsure": 0.0}
         """Voice that counted for nothing: too faint, with nobody there, or never surely speech."""
@@ -57,7 +60,8 @@ class Decider:
     def _start_afresh(self) -> None:
         self._user = Voice.of_user(self._settings, self._hop_s)
         self._agent = Voice(self._settings, self._hop_s, self._settings.agent_pause_s)
-        self._overlap = Overlap(self._settings, self._hop_s, self._user)
+        self._overlap = Overlap(self._settings, self._hop_s, self._user, self.turn)
+        self.turn.reset()
         self._hop = 0
         self._yielded = False  # the agent has been told to stop, and has not yet
         self._enter("idle")
@@ -84,6 +88,8 @@ class Decider:
                 messages.append(finding)
             elif isinstance(finding, Evidence):
                 messages += self.step(finding)
+            elif isinstance(finding, Words):
+                messages += [*self.turn.hear(finding), *self._settle_by_words(finding.t)]
             elif isinstance(finding, Retraction):
                 messages += self._retract(finding)
             else:
@@ -97,12 +103,15 @@ class Decider:
         if evidence.muted and not self._user.speaking:
             self._user.lose_audio()
         if user_edge := self._user.update(self._users_voice(evidence), faint=evidence.faint):
-            events.append(_edge_event(user_edge, "user", t))
+            age_s = self.turn.age_s(t) if self.turn.holds_last_speech_of(self._user) else None
+            events.append(_edge_event(user_edge, "user", t, age_s))
             if user_edge == "end" and not self._user.sure and self.state != "user":
                 self.ignored_s["unsure"] += (self._user.speech_hops - self._user.silent_hops) * self._hop_s
         if agent_edge := self._agent.update(evidence.agent_voice, evidence.agent_flag):
             events.append(_edge_event(agent_edge, "agent", t))
             self._yielded = False
+        self.turn.follow(t, self._hop_s, self._user, self._agent, self.state)
+        events += self._settle_by_words(t)
 
         if self.state == "user":
             events += self._in_user_turn(evidence, user_edge)
@@ -130,7 +139,7 @@ class Decider:
             offered = self.state == "offered"
             self._enter("user")
             if offered:
-                return [Cancel(t=t)]
+                return [self.turn.cancel(t)]
         return []
 
     def _in_user_turn(self, evidence: Evidence, user_edge: Edge | None) -> list[TurnEvent]:
@@ -142,15 +151,15 @@ class Decider:
             return []
 
         if agent.talking and self._hop < self._claim_expires:
-            self._enter("user")
-            self._yielded = True
-            return [Duck(t=t), YieldTurn(t=t)]
+            return self._yield(t)
 
         if not (user.speaking or user.voiced or agent.speaking or evidence.maybe_echo):
-            by_model = evidence.shift is not None and self._take.by_model(user.silence_s, evidence.shift)
-            if by_model or self._take.by_timeout(user.silence_s):
+            rule = evidence.take_rule or self._take
+            by_model = evidence.shift is not None and rule.by_model(user.silence_s, evidence.shift)
+            if by_model or rule.by_timeout(user.silence_s):
                 self._enter("offered")
-                return [TakeTurn(t=t, reason="model" if by_model else "timeout")]
+                offer = TakeTurn(t=t, reason="model" if by_model else "timeout", **self.turn.announce())
+                return [offer, *self.turn.finish(t)]
 
         if user_edge == "start":
             self._held = False
@@ -161,7 +170,7 @@ class Decider:
             self._prepared = None
             # A shift that stays high through long speech must not flood clients with `prepare` and `cancel`.
             self._next_prepare = self._hop + self._prepare_expiry
-            return [Cancel(t=t)]
+            return [self.turn.cancel(t)]
         return self._while_listening(evidence.shift, evidence.agent_backchannel, t)
 
     def _while_listening(self, shift: float | None, backchannel: float | None, t: float) -> list[TurnEvent]:
@@ -171,7 +180,7 @@ class Decider:
             may_prepare = self._hop >= self._next_prepare or not user.speaking
             if shift >= settings.prepare_threshold and may_prepare and not self._agent.speaking:
                 self._prepared = self._hop
-                return [Prepare(t=t)]
+                return [Prepare(t=t, **self.turn.announce())]
             if shift <= settings.hold_threshold and not self._held and user.silent_hops >= self._min_silence:
                 self._held = True
                 return [Hold(t=t)]
@@ -191,10 +200,10 @@ class Decider:
         # A word that fell in one of the agent's pauses is judged when the agent goes on.
         if agent.talking and (user.talking or self._overlap.was_short_claim(evidence)):
             self._enter("overlap")
-            return [Duck(t=evidence.t)]
+            return [Duck(t=evidence.t, turn_age_s=self.turn.age_s(evidence.t))]
         if not agent.speaking:
             # People answer before a question is quite over, and before we can know that it is.
-            claimed = self._overlap.sounds_like_a_claim
+            claimed = self._overlap.seems_a_claim
             answered = self._replied and user.silent_hops - agent.silent_hops <= self._early_answer
             self._enter("user" if answered else "idle")
             if answered and claimed:
@@ -211,16 +220,31 @@ class Decider:
             over = user.silent_hops >= self._resume_silence and not user_spoke_last
         else:
             # The agent may only have paused, so a backchannel does not stop it. It is still an answer.
-            claims = self._replied and not self._overlap.sounds_like_a_backchannel
+            claims = self._replied and not self._overlap.seems_a_backchannel
             interrupted, over = user_spoke_last and claims, True
         if interrupted:
-            self._enter("user")
-            self._yielded = agent.speaking
-            return [YieldTurn(t=t)]
+            return self._yield(t)
         if over:
             self._enter("agent")
-            return [Resume(t=t)]
+            return [Resume(t=t, **self.turn.fields())]
         return []
+
+    def _settle_by_words(self, t: float) -> list[TurnEvent]:
+        """They may come after `resume`, or before the sound could have told."""
+        if self.state in ("agent", "overlap") and self._agent.speaking:
+            claim = self.turn.claim(t)
+            if claim:
+                return self._yield(t)
+            if claim is False and self.state == "overlap" and not self._user.talking:
+                self._enter("agent")
+                return [Resume(t=t, **self.turn.fields())]
+        return []
+
+    def _yield(self, t: float) -> list[TurnEvent]:
+        duck = [] if self.state == "overlap" else [Duck(t=t, turn_age_s=self.turn.age_s(t))]
+        self._enter("user")
+        self._yielded = self._agent.speaking
+        return [*duck, YieldTurn(t=t, **self.turn.win_floor())]
 
     def set_presence(self, present: bool, t: float) -> list[TurnEvent]:
         """Whatever is open when everybody leaves is withdrawn."""
@@ -235,10 +259,10 @@ class Decider:
         self._replied = False
         if self.state == "overlap":
             self._enter("agent")
-            return [Resume(t=t)]
+            return [Resume(t=t, **self.turn.fields())]
         if self.state == "offered" or self._prepared is not None:
             self._enter("user")
-            return [Cancel(t=t)]
+            return [self.turn.cancel(t)]
         return []
 
     def _retract(self, retraction: Retraction) -> list[TurnEvent]:
@@ -251,6 +275,7 @@ class Decider:
         if self.state == "overlap" or (self.state in ("user", "offered") and began_with_echo):
             events += self.lose_audio(t)
             self._enter("agent" if self._agent.speaking else "idle")
+            self.turn.close()
         return events
 
     def _change_listener(self, listener: NewListener) -> list[TurnEvent]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from vap_edge.config.decisions import DecisionSettings
 from vap_edge.messages import TimedMessage
+from vap_edge.turns.take_turn import TakeRule
 
 
 class Evidence(NamedTuple):
@@ -31,6 +32,24 @@ class Evidence(NamedTuple):
     """It may yet prove to be that, so it does not make us sure that the user has spoken."""
     lost: bool = False
     """Nobody knows whether the user has finished, so whatever is open is withdrawn."""
+    take_rule: TakeRule[float] | None = None
+    """In place of the settings' own, where the words or the question call for another wait."""
+
+
+class Words(NamedTuple):
+    """A transcript that came at `t`, and what it would mean if the user said no more."""
+
+    t: float
+    text: str | None
+    """None if it has no words."""
+    end: float
+    """It covers the speech up to here."""
+    log_odds: float | None = None
+    """How much likelier it makes the turn's end, or None where it can't be read."""
+    claim: bool | None = None
+    """Over the agent: true for "stop", false for "mm-hm", and None where the sound must tell."""
+    yes_or_no: bool = False
+    digits: int = 0
 
 
 class Retraction(NamedTuple):
@@ -48,5 +67,5 @@ class NewListener(NamedTuple):
     hop_s: float
 
 
-Finding = Evidence | Retraction | NewListener | TimedMessage
+Finding = Evidence | Words | Retraction | NewListener | TimedMessage
 """What a listener gives, in order: things for the decider, among messages of its own for clients."""

@@ -40,8 +40,7 @@ class Voice:
 
     @classmethod
     def of_user(cls, settings: DecisionSettings, hop_s: float) -> "Voice":
-        # `speech_end` always comes before the `take_turn` that follows it.
-        return cls(settings, hop_s, min(settings.user_pause_s, settings.min_silence_s, settings.timeout_s))
+        return cls(settings, hop_s, settings.speech_end_s)
 
     @property
     def talking(self) -> bool:

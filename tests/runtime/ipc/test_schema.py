@@ -33,11 +33,16 @@ def test_the_published_schema_is_valid_and_follows_the_dataclasses():
 
 def live_lines(folder):
     soundfile.write(folder / "a.wav", said("user", "backchannel"), 16_000)
-    with ChildService("--input", folder / "a.wav", "--wait-for-subscriber") as service:
+    (folder / "a.toml").write_text("socket.share_audio = true")
+    with ChildService(
+        "--input", folder / "a.wav", "--config", folder / "a.toml", "--wait-for-subscriber"
+    ) as service:
         service.wait_until_ready()
         with socket.socket(socket.AF_UNIX) as peer:
             peer.connect(str(service.socket))
-            peer.sendall(b'nonsense\n{"type": "status"}\n{"type": "subscribe", "frames": true}\n')
+            peer.sendall(
+                b'nonsense\n{"type": "status"}\n{"type": "subscribe", "frames": true, "audio": true}\n'
+            )
             with peer.makefile("rb") as lines:
                 return list(lines)
 
@@ -47,7 +52,8 @@ def offline_lines():
     with Pipeline(FROZEN_LITE, channels=2) as pipeline:
         messages = pipeline.push(dialogue())
     with Pipeline(FROZEN_LITE, config=eager) as pipeline:
-        messages += pipeline.push(one_turn()) + pipeline.skip(0.1)
+        messages += pipeline.push(one_turn()) + pipeline.send({"type": "transcript", "text": "hello"})
+        messages += pipeline.skip(0.1)
         activity = {"type": "activity", "speaking": ["ann"], "present": ["ann", "bob"]}
         messages += pipeline.send(activity)
         messages += pipeline.push(np.zeros(11 * 16_000, np.int16))  # the group goes stale

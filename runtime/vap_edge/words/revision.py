@@ -1,0 +1,75 @@
+"""What the words, and the question that they answer, change in a pause."""
+
+import math
+from typing import NamedTuple
+
+from vap_edge.config.decisions import PATIENCE_SCALES, DecisionSettings
+from vap_edge.requests import Expect
+from vap_edge.turns.turn import Turn
+
+_CERTAIN = 12.0
+# Sound alone is never this sure, whatever an imported model may say, so that words can still turn it.
+_SUREST_SOUND = 5.0
+_BRIEF_S = 1.0
+# People pause for up to 1.5 s between groups of digits, and for longer where they must look one up.
+_DIGIT_GAP_S, _MISSING_DIGITS_S = 1.8, 3.0
+_UNFINISHED = -1.5
+_UNFINISHED_TIMEOUT = 1.4
+_PATIENCE = {"yes_no": "quick", "short": "quick", "long": "patient"}
+
+
+class Revision(NamedTuple):
+    log_odds: float
+    """To add to those of `shift`."""
+    min_silence_s: float
+    timeout_s: float
+
+    def applied_to(self, shift: float | None) -> float | None:
+        if shift is None or not self.log_odds:
+            return shift
+        heard = math.log(max(shift, 1e-9) / max(1 - shift, 1e-9))
+        return 1 / (1 + math.exp(-min(max(heard, -_SUREST_SOUND), _SUREST_SOUND) - self.log_odds))
+
+
+def _finished(settings: DecisionSettings) -> Revision:
+    return Revision(_CERTAIN, settings.speech_end_s, settings.speech_end_s)
+
+
+def _for_digits(usual: Revision, digits: int | None, count: int | None) -> Revision:
+    """While the number is not known to be whole. `digits` is None until the words come."""
+    if digits and count and digits < count:
+        wait_s = max(usual.timeout_s, _MISSING_DIGITS_S)
+        return Revision(-_CERTAIN, usual.min_silence_s, wait_s)
+    return Revision(
+        usual.log_odds, max(usual.min_silence_s, _DIGIT_GAP_S), max(usual.timeout_s, _DIGIT_GAP_S)
+    )
+
+
+def revise(settings: DecisionSettings, expect: Expect | None, turn: Turn) -> Revision | None:
+    """None where the sound alone decides."""
+    words, brief = turn.words, turn.length_s <= _BRIEF_S
+    if words and words.log_odds is not None:
+        longer = _UNFINISHED_TIMEOUT if words.log_odds < _UNFINISHED else 1
+        usual = Revision(words.log_odds, settings.min_silence_s, settings.timeout_s * longer)
+    else:
+        # A single word seldom sounds finished, though as an answer it mostly is.
+        answers = brief and (turn.prompted or expect is not None)
+        log_odds = math.log(settings.brief_answer_odds) if answers else 0.0
+        if not log_odds and expect is None:
+            return None
+        usual = Revision(log_odds, settings.min_silence_s, settings.timeout_s)
+    if expect is None:
+        return usual
+    if expect.answer == "digits":
+        whole = words is not None and words.digits == expect.count
+        return _finished(settings) if whole else _for_digits(usual, words and words.digits, expect.count)
+    if expect.answer == "yes_no":
+        understood = words is not None and words.log_odds is not None
+        if (words and words.yes_or_no) or (brief and not understood):
+            return _finished(settings)
+    scale = PATIENCE_SCALES[_PATIENCE[expect.answer]]
+    return Revision(
+        usual.log_odds - math.log(scale.shift_odds),
+        max(usual.min_silence_s * scale.min_silence, settings.speech_end_s),
+        max(usual.timeout_s * scale.timeout, settings.speech_end_s),
+    )
