@@ -25,6 +25,15 @@ class FatalBackendError(BackendError):
 
 
 @contextmanager
+def about(name: str) -> Iterator[None]:
+    """Say which file an `InputError` inside the block is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+
+
+@contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import inside the block into an error that names the extra to install."""
     try:

@@ -191,6 +191,8 @@ def test_tune_writes_a_config_that_meets_its_budget(tmp_path, capsys, toy_model)
             "csv:3: expected the label",
         ),
         ("pauses.csv", "file,start_s,end_s,label", "no column 'split'"),
+        ("pauses.csv", "file,split,start_s,end_s,label\ntalk.flac,a,3100,,end", "not milliseconds"),
+        ("pauses.csv", "file,split,start_s,end_s,label\ntalk.flac,a,20,420,hold", "not milliseconds"),
     ],
 )
 def test_bad_labels_are_named(tmp_path, capsys, name, text, words):

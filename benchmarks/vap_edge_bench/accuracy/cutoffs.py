@@ -48,7 +48,7 @@ def trace_pauses(case: Conversation, trace: Trace, settings: DecisionSettings) -
     voice = Voice.of_user(settings, trace.hop_s)
     silence_s, heard = np.zeros(len(trace.vad)), False
     background = set(trace.background)
-    for hop, vad in enumerate(trace.vad.tolist()):
+    for hop, vad in enumerate(map(float, trace.vad)):
         voice.update(0.0 if hop in background else vad)
         heard |= voice.sure
         silence_s[hop] = voice.silence_s * heard
@@ -74,10 +74,13 @@ def trace_pauses(case: Conversation, trace: Trace, settings: DecisionSettings) -
 
 @dataclass(frozen=True)
 class Sweep:
-    """[policies, pauses] of when each policy would have spoken, up to `APPENDED_S`."""
+    """When each policy would have spoken in each pause, up to `APPENDED_S`."""
 
     policies: list[Policy]
-    speaks_s: NDArray[np.float16]
+    by_model_s: NDArray[np.float16]
+    """[pairs of a silence and a threshold, pauses]"""
+    by_timeout_s: NDArray[np.float16]
+    """[timeouts, pauses]. There is a policy for each pair and timeout, and it speaks at the sooner."""
     ends_turn: NDArray[np.bool_]
     length_s: NDArray[np.float32]
 
@@ -99,21 +102,32 @@ class Sweep:
         rule = TakeRule(silences_s, thresholds, np.array(timeouts_s)[:, None])
         by_model = [when(pause, rule.by_model(pause.silence_s, pause.shift)) for pause in pauses]
         by_timeout = [when(pause, rule.by_timeout(pause.silence_s)) for pause in pauses]
-        first = np.minimum(np.array(by_model, np.float16).T[:, None], np.array(by_timeout, np.float16).T)
         return cls(
             [Policy(*pair, timeout) for pair in pairs for timeout in timeouts_s],
-            first.reshape(-1, len(pauses)),
+            np.array(by_model, np.float16).T,
+            np.array(by_timeout, np.float16).T,
             np.array([pause.ends_turn for pause in pauses]),
             np.array([pause.length_s for pause in pauses], np.float32),
         )
 
+    @property
+    def speaks_s(self) -> NDArray[np.float16]:
+        """[policies, pauses], which is large for a whole sweep."""
+        return np.minimum(self.by_model_s[:, None], self.by_timeout_s).reshape(len(self.policies), -1)
+
+    def policy_speaks_s(self, policy: int) -> NDArray[np.float16]:
+        pair, timeout = divmod(policy, len(self.by_timeout_s))
+        return np.minimum(self.by_model_s[pair], self.by_timeout_s[timeout])
+
     def outcomes(self, pauses: Indices) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Each policy's share of false cut-offs, and its mean wait after a real end."""
         ends, holds = pauses[self.ends_turn[pauses]], pauses[~self.ends_turn[pauses]]
-        cut_off = self.speaks_s[:, holds] < self.length_s[holds]
-        return cut_off.sum(axis=1) / max(len(holds), 1), self.speaks_s[:, ends].sum(
-            axis=1, dtype=float
-        ) / max(len(ends), 1)
+        cut_offs, waits = [], []
+        for by_model_s in self.by_model_s:
+            speaks_s = np.minimum(by_model_s, self.by_timeout_s, dtype=np.float32)
+            cut_offs.append((speaks_s[:, holds] < self.length_s[holds]).sum(axis=1))
+            waits.append(speaks_s[:, ends].sum(axis=1, dtype=float))
+        return np.ravel(cut_offs) / max(len(holds), 1), np.ravel(waits) / max(len(ends), 1)
 
     def best(self, budget: float, pauses: Indices) -> int | None:
         """The policy with the shortest wait among those within the budget of cut-offs."""

@@ -15,8 +15,8 @@ def add_case_options(parser: argparse.ArgumentParser, required: bool = True) -> 
         type=Path,
         nargs="+" if required else "*",
         metavar="PATH",
-        help="recordings with RTTM or TextGrid labels, folders of them, labels alone, or a CSV table of "
-        "pauses",
+        help="recordings or tapes with RTTM or TextGrid labels, folders of them, labels alone, or a CSV "
+        "table of pauses",
     )
     parser.add_argument("--user", metavar="NAME", help="the speaker who is the user, where that is unclear")
     parser.add_argument("--split", metavar="NAME", help="only these rows of a table of pauses")

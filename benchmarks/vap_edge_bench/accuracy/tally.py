@@ -24,7 +24,7 @@ from vap_edge_bench.accuracy.statistics import Estimate, Flags, Floats, Indices,
 from vap_edge_bench.accuracy.traces import Trace
 
 BUDGETS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3)
-_MAX_SWEPT_PAUSES = 4000  # a sweep keeps a number for each pause and policy
+_MAX_SWEPT_PAUSES = 4000  # a sweep tries each policy on each pause
 _PROMPT_S = 2.0
 
 
@@ -53,7 +53,7 @@ def _task(rows: list[tuple[int, float, bool]]) -> TaskScore | None:
 def _wait(sweep: Sweep, budget: float, recordings: Indices) -> Estimate | None:
     if (best := sweep.best(budget, np.arange(len(recordings)))) is None:
         return None
-    return _mean(sweep.speaks_s[best, sweep.ends_turn].astype(float), recordings[sweep.ends_turn])
+    return _mean(sweep.policy_speaks_s(best)[sweep.ends_turn].astype(float), recordings[sweep.ends_turn])
 
 
 def _mean(values: Floats, recordings: Indices) -> Estimate:

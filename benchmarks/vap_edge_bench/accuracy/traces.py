@@ -1,7 +1,9 @@
 """Runs a case through a model, and keeps what it said."""
 
 import bisect
-from collections.abc import Sequence
+from array import array
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +13,8 @@ from vap_edge.config import Config
 from vap_edge.config.decisions import DecisionSettings, settings_for
 from vap_edge.errors import InputError
 from vap_edge.labels.annotations import runs
-from vap_edge.labels.conversation import SAMPLE_RATE, Conversation
+from vap_edge.labels.audio import SAMPLE_RATE, Audio, blocks
+from vap_edge.labels.conversation import Conversation
 from vap_edge.messages import Frame, TimedMessage
 from vap_edge.model.model import Model
 from vap_edge.model.objective import CERTAIN_LOGIT, LABEL_RATE_HZ
@@ -40,13 +43,19 @@ class Trace:
     """The hops whose `vad` counts as silence."""
 
     @classmethod
-    def of(cls, hop_s: float, hops: Sequence[Projection | Frame], events: list[TimedMessage]) -> "Trace":
-        def pairs(name: str) -> Columns | None:
-            return np.array([getattr(hop, name) for hop in hops]) if hops and getattr(hops[0], name) else None
-
-        vad, shift = np.array([(hop.vad[0], hop.shift) for hop in hops], float).reshape(-1, 2).T
-        background = [index for index, hop in enumerate(hops) if isinstance(hop, Frame) and hop.background]
-        return cls(hop_s, vad, shift, pairs("p_next"), pairs("p_backchannel"), events, background)
+    def of(cls, hop_s: float, hops: Iterable[Projection | Frame], events: list[TimedMessage]) -> "Trace":
+        """Only the numbers of `hops` are kept. `events` may be filled while they are being read."""
+        vad, shift, p_next, p_backchannel = (array("d") for _ in range(4))
+        background = array("l")
+        for index, hop in enumerate(hops):
+            vad.append(hop.vad[0])
+            shift.append(np.nan if hop.shift is None else hop.shift)
+            p_next.extend(hop.p_next or ())
+            p_backchannel.extend(hop.p_backchannel or ())
+            if isinstance(hop, Frame) and hop.background:
+                background.append(index)
+        pairs = (np.asarray(values).reshape(-1, 2) if values else None for values in (p_next, p_backchannel))
+        return cls(hop_s, np.asarray(vad), np.asarray(shift), next(pairs), next(pairs), events, background)
 
     def hop_at(self, t_s: float) -> int:
         """The hop whose end is nearest."""
@@ -77,20 +86,19 @@ class Tracer:
         pipeline = self._pipelines[channels]
         pipeline.reset()
         # An agent that is labelled but not recorded says when it speaks, as it would over the socket.
-        flag_changes = (
-            runs(case.activity[:, 1]).ravel()
-            if case.activity is not None and channels == 1
-            else np.zeros(0, int)
+        flags = (
+            runs(case.activity[:, 1]).ravel().tolist() if case.activity is not None and channels == 1 else []
         )
-        messages = []
-        for index, piece in enumerate(np.split(case.audio, flag_changes * (SAMPLE_RATE // LABEL_RATE_HZ))):
-            if index:
-                messages += pipeline.send({"type": "agent", "speaking": index % 2 == 1})
-            messages += pipeline.push(piece)
-        hops = [message for message in messages if isinstance(message, Frame)]
-        return Trace.of(
-            pipeline.hop_s, hops, [message for message in messages if not isinstance(message, Frame)]
-        )
+        events: list[TimedMessage] = []
+
+        def frames(messages: Iterable[TimedMessage]) -> Iterator[Frame]:
+            for message in messages:
+                if isinstance(message, Frame):
+                    yield message
+                else:
+                    events.append(message)
+
+        return Trace.of(pipeline.hop_s, frames(_play(pipeline, case.audio, flags)), events)
 
     def _from_labels(self, activity: NDArray[np.bool_]) -> Trace:
         """The predictor and the decisions, with the labels in place of the encoders."""
@@ -108,13 +116,33 @@ class Tracer:
         voices = [inputs[name][:, 0, 0] for encoder in manifest.encoders for name in encoder.outputs]
         decider = Decider(self.settings, manifest.hop_s)
         stride = round(manifest.hop_s * LABEL_RATE_HZ)
-        hops, events = [], list[TimedMessage]()
-        for hop, logits in enumerate((2.0 * activity[stride - 1 :: stride] - 1) * CERTAIN_LOGIT, 1):
-            for voice in voices:
-                voice[:] = logits[: len(voice)]
-            predictor.run()
-            hops.append(projection := READERS[manifest.head](outputs))
-            # Labels have no sound, so an overlap is a backchannel until it is too long for one.
-            evidence = Evidence(hop * manifest.hop_s, *projection.vad, projection.shift, user_backchannel=1.0)
-            events += decider.step(evidence)
-        return Trace.of(manifest.hop_s, hops, events)
+        events: list[TimedMessage] = []
+
+        def projections() -> Iterator[Projection]:
+            for hop, active in enumerate(activity[stride - 1 :: stride], 1):
+                for voice in voices:
+                    voice[:] = (2.0 * active[: len(voice)] - 1) * CERTAIN_LOGIT
+                predictor.run()
+                yield (projection := READERS[manifest.head](outputs))
+                # Labels have no sound, so an overlap is a backchannel until it is too long for one.
+                evidence = Evidence(
+                    hop * manifest.hop_s, *projection.vad, projection.shift, user_backchannel=1.0
+                )
+                events.extend(decider.step(evidence))
+
+        return Trace.of(manifest.hop_s, projections(), events)
+
+
+def _play(pipeline: Pipeline, audio: Audio, flag_frames: Sequence[int]) -> Iterator[TimedMessage]:
+    """The agent's flag goes up and down by turns, at these frames of the label grid."""
+    changes = deque(enumerate(frame * (SAMPLE_RATE // LABEL_RATE_HZ) for frame in flag_frames))
+    position = 0
+    for block in blocks(audio):
+        end = position + len(block)
+        while changes and changes[0][1] < end:
+            index, at = changes.popleft()
+            yield from pipeline.push(block[: at - position])
+            yield from pipeline.send({"type": "agent", "speaking": index % 2 == 0})
+            block, position = block[at - position :], at
+        yield from pipeline.push(block)
+        position = end

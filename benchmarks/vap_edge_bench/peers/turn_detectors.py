@@ -4,6 +4,7 @@ import numpy as np
 
 from vap_edge.config.decisions import DecisionSettings
 from vap_edge.errors import InputError
+from vap_edge.labels.audio import whole
 from vap_edge.labels.conversation import SAMPLE_RATE, Conversation
 from vap_edge.labels.pauses import APPENDED_S, MIN_PAUSE_S
 from vap_edge_bench.accuracy.traces import Trace
@@ -24,7 +25,7 @@ class SileroTimeout:
     def __call__(self, case: Conversation) -> Trace:
         if case.audio is None:
             raise InputError("the peers need audio, and these are labels alone: give recordings")
-        vad = self._silero(case.audio[:, 0]).astype(float)
+        vad = self._silero(whole(case.audio)[:, 0]).astype(float)
         return Trace(_HOP_S, vad, np.full_like(vad, np.nan))
 
 
@@ -39,10 +40,11 @@ class SmartTurn(SileroTimeout):
     def __call__(self, case: Conversation) -> Trace:
         trace = super().__call__(case)
         assert case.audio is not None
+        user = whole(case.audio)[:, 0]
         trace.shift[:] = 0
         for pause in case.pauses:
             hop = trace.hop_at(pause.start_s + MIN_PAUSE_S)
-            heard = case.audio[: (hop + 1) * silero.HOP_SAMPLES, 0][-_SMART_TURN_SAMPLES:]
+            heard = user[: (hop + 1) * silero.HOP_SAMPLES][-_SMART_TURN_SAMPLES:]
             until = trace.hop_at(min(pause.end_s, pause.start_s + APPENDED_S))
             trace.shift[hop : until + 1] = self._analyzer.ask(heard)["probability"]
         return trace

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vap_edge.audio.samples import Samples
 from vap_edge.labels.annotations import Segment
+from vap_edge.labels.audio import SAMPLE_RATE as SAMPLE_RATE
+from vap_edge.labels.audio import Audio
 from vap_edge.labels.pauses import Pause
-
-SAMPLE_RATE = 16_000
 
 Words = tuple[list[Segment], list[Segment]]
 
@@ -24,7 +23,7 @@ class Conversation:
     """Its audio file's stem, or else its name in the labels."""
     pauses: list[Pause]
     """The user's."""
-    audio: Samples | None = None
+    audio: Audio | None = None
     """[n, 1] or [n, 2], at `SAMPLE_RATE`."""
     activity: NDArray[np.bool_] | None = None
     """[frames, 2] on the label grid."""

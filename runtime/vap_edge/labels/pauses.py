@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from vap_edge.audio.samples import Samples
 from vap_edge.errors import InputError
 from vap_edge.labels.annotations import bridge, runs, seconds
+from vap_edge.labels.audio import Audio, windows
 from vap_edge.model.objective import LABEL_RATE_HZ
 
 MIN_PAUSE_S = 0.2
@@ -90,10 +92,13 @@ def read_pause_table(path: Path, split: str | None = None) -> dict[Path, list[Pa
     return table
 
 
-def append_silence(samples: NDArray[np.float32], sample_rate: int) -> NDArray[np.float32]:
-    """[n, channels], followed by seeded noise at the level of each channel's quietest tenth."""
-    window = sample_rate // 50
-    padded = np.pad(samples, ((0, -len(samples) % window), (0, 0)), "reflect")
-    floor = np.percentile(padded.reshape(-1, window, samples.shape[1]).std(axis=1), 10, axis=0)
-    noise = np.random.default_rng(0).standard_normal((round(APPENDED_S * sample_rate), samples.shape[1]))
-    return np.concatenate([samples, floor * noise], dtype=np.float32)
+def floor_noise(audio: Audio, sample_rate: int) -> Samples:
+    """`APPENDED_S` of seeded noise, at the level of each channel's quietest tenth."""
+    levels = np.concatenate([some.std(axis=1) for some in windows(audio, min(sample_rate // 50, len(audio)))])
+    noise = np.random.default_rng(0).standard_normal((round(APPENDED_S * sample_rate), audio.shape[1]))
+    return (np.percentile(levels, 10, axis=0) * noise).astype(np.float32)
+
+
+def append_silence(samples: Samples, sample_rate: int) -> Samples:
+    """[n, channels], followed by its `floor_noise`."""
+    return np.concatenate([samples, floor_noise(samples, sample_rate)], dtype=np.float32)

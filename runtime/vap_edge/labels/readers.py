@@ -5,41 +5,44 @@ from pathlib import Path
 
 import numpy as np
 
-from vap_edge.audio.files import read_audio
-from vap_edge.audio.samples import Samples
+from vap_edge.audio.files import AudioFile, is_tape
 from vap_edge.errors import InputError
 from vap_edge.labels.annotations import Segment, Speakers, activity, read_annotations
-from vap_edge.labels.conversation import SAMPLE_RATE, Conversation
+from vap_edge.labels.audio import SAMPLE_RATE, Audio, windows
+from vap_edge.labels.conversation import Conversation
 from vap_edge.labels.pauses import find_pauses, read_pause_table
+from vap_edge.labels.recordings import Opener, read_recording
 from vap_edge.labels.switchboard import call_activity, read_calls
+from vap_edge.labels.times import check_times, without_long_silences
 from vap_edge.model.objective import LABEL_RATE_HZ
 
-AUDIO_SUFFIXES = (".flac", ".mp3", ".ogg", ".opus", ".wav")
+AUDIO_SUFFIXES = (
+    *(".aac", ".aif", ".aiff", ".caf", ".flac", ".m4a", ".mka", ".mkv", ".mov", ".mp3", ".mp4"),
+    *(".oga", ".ogg", ".opus", ".wav", ".weba", ".webm"),
+)
+_RECORDING_SUFFIXES = (*AUDIO_SUFFIXES, ".tape")
 _LABEL_SUFFIXES = (".rttm", ".textgrid")
-_MAX_HOURS = 24
 
 
-def from_pause_table(table: Path, split: str | None = None) -> Iterator[Conversation]:
+def from_pause_table(
+    table: Path, split: str | None = None, opener: Opener = AudioFile
+) -> Iterator[Conversation]:
     """Audio and pauses. A recording's corpus is the first folder on its way from the table."""
     for path, pauses in read_pause_table(table, split).items():
         folders = path.relative_to(table.parent).parent.parts if path.is_relative_to(table.parent) else ()
-        yield Conversation(folders[0] if folders else table.stem, path.stem, pauses, _read(path))
+        audio = read_recording(path, opener)
+        spans = [Segment(start_s, start_s if ends_turn else end_s) for start_s, end_s, ends_turn in pauses]
+        check_times(f"{table}: the pauses of {path.name}", spans, len(audio) / SAMPLE_RATE)
+        yield Conversation(folders[0] if folders else table.stem, path.stem, pauses, audio)
 
 
 def from_switchboard(path: Path) -> Iterator[Conversation]:
     """Activity, words and pauses, with speaker A as the user."""
     for name, call in read_calls(path).items():
+        check_times(f"{path}: the words of {name}", [*call["A"], *call["B"]], None)
+        call = without_long_silences(call)
         sides = call_activity(call)
         yield Conversation("switchboard", name, find_pauses(sides), None, sides, (call["A"], call["B"]))
-
-
-def _read(path: Path) -> Samples:
-    audio = read_audio(path, SAMPLE_RATE)
-    if audio.shape[1] > 2:
-        raise InputError(
-            f"{path} has {audio.shape[1]} channels: give the user's, or the user's and the agent's"
-        )
-    return audio[:, :1] if np.array_equal(audio[:, 0], audio[:, -1]) else audio
 
 
 def _labels(paths: Sequence[Path], audio_names: set[str]) -> dict[str, Speakers]:
@@ -61,16 +64,19 @@ def _labels(paths: Sequence[Path], audio_names: set[str]) -> dict[str, Speakers]
 
 
 def _annotated(
-    corpus: str, name: str, speakers: Speakers, audio: Samples | None, user: str | None
+    corpus: str, name: str, speakers: Speakers, audio: Audio | None, user: str | None
 ) -> Conversation:
     """Names settle who the user is; failing those, the audio does."""
-    last_s = max((segment.end_s for segments in speakers.values() for segment in segments), default=0)
-    if last_s > (_MAX_HOURS * 3600 if audio is None else len(audio) / SAMPLE_RATE + 1):
-        limit = f"{_MAX_HOURS} hours" if audio is None else "its audio"
-        raise InputError(
-            f"the labels of {name} run to {last_s:g} s, past {limit}: check that they are in seconds"
-        )
-    frames = round(last_s * LABEL_RATE_HZ) if audio is None else len(audio) * LABEL_RATE_HZ // SAMPLE_RATE
+    length_s = None if audio is None else len(audio) / SAMPLE_RATE
+    check_times(
+        f"the labels of {name}", [one for segments in speakers.values() for one in segments], length_s
+    )
+    if audio is None:
+        speakers = without_long_silences(speakers)
+        last_s = max((segment.end_s for segments in speakers.values() for segment in segments), default=0)
+        frames = round(last_s * LABEL_RATE_HZ)
+    else:
+        frames = len(audio) * LABEL_RATE_HZ // SAMPLE_RATE
     tracks = {
         speaker.lower(): activity(segments, LABEL_RATE_HZ, frames) for speaker, segments in speakers.items()
     }
@@ -85,7 +91,9 @@ def _annotated(
     elif audio is None:
         users = [min(tracks)]
     else:
-        levels = np.abs(audio[: frames * SAMPLE_RATE // LABEL_RATE_HZ]).reshape(frames, -1, 2).mean(axis=1)
+        levels = np.concatenate(
+            [np.abs(some).mean(axis=1) for some in windows(audio, SAMPLE_RATE // LABEL_RATE_HZ)]
+        )
         lead = levels[:, 0] - levels[:, 1]
         users = [max(tracks, key=lambda speaker: lead @ tracks[speaker] / max(tracks[speaker].sum(), 1))]
     sides = np.zeros((frames, 2), bool)
@@ -98,9 +106,11 @@ def _annotated(
     return Conversation(corpus, name, find_pauses(sides), audio, sides, said)
 
 
-def from_annotations(files: Sequence[Path], user: str | None = None) -> Iterator[Conversation]:
+def from_annotations(
+    files: Sequence[Path], user: str | None = None, opener: Opener = AudioFile
+) -> Iterator[Conversation]:
     """Audio files with their labels, or labels alone."""
-    audio_paths = [path for path in files if path.suffix.lower() in AUDIO_SUFFIXES]
+    audio_paths = [path for path in files if path.suffix.lower() in _RECORDING_SUFFIXES or is_tape(path)]
     label_paths = [path for path in files if path not in audio_paths]
     if not label_paths:  # audio files were named one by one, so look beside them
         label_paths = [
@@ -109,11 +119,11 @@ def from_annotations(files: Sequence[Path], user: str | None = None) -> Iterator
     labels = _labels(label_paths, {path.stem for path in audio_paths})
     for path in audio_paths:
         if path.stem not in labels:
-            raise InputError(
-                f"{path} has no labels: add {path.stem}.TextGrid, or RTTM rows for '{path.stem}'"
-            )
+            problem = "is a tape with no labels of who spoke when" if is_tape(path) else "has no labels"
+            raise InputError(f"{path} {problem}: add {path.stem}.TextGrid, or RTTM rows for '{path.stem}'")
     for path in audio_paths:
-        yield _annotated(path.resolve().parent.name, path.stem, labels[path.stem], _read(path), user)
+        audio = read_recording(path, opener)
+        yield _annotated(path.resolve().parent.name, path.stem, labels[path.stem], audio, user)
     for name, speakers in () if audio_paths else labels.items():
         yield _annotated("labels", name, speakers, None, user)
 
@@ -123,22 +133,22 @@ def _labels_in(folder: Path) -> list[Path]:
 
 
 def read_conversations(
-    paths: Sequence[Path], split: str | None = None, user: str | None = None
+    paths: Sequence[Path], split: str | None = None, user: str | None = None, opener: Opener = AudioFile
 ) -> Iterator[Conversation]:
     """Whatever these files and folders hold. Recordings are read one at a time, as they are asked for."""
     files = []
     for path in paths:
         if path.is_dir():
             found = sorted(
-                p for p in path.rglob("[!.]*") if p.suffix.lower() in AUDIO_SUFFIXES + _LABEL_SUFFIXES
+                p for p in path.rglob("[!.]*") if p.suffix.lower() in _RECORDING_SUFFIXES + _LABEL_SUFFIXES
             )
             if not found:
                 raise InputError(f"{path} holds no audio, RTTM or TextGrid files: check the path")
-            yield from from_annotations(found, user)
+            yield from from_annotations(found, user, opener)
         elif path.suffix.lower() == ".csv":
-            yield from from_pause_table(path, split)
+            yield from from_pause_table(path, split, opener)
         elif path.name.endswith(".tsv.xz"):
             yield from from_switchboard(path)
         else:
             files.append(path)
-    yield from from_annotations(files, user)
+    yield from from_annotations(files, user, opener)

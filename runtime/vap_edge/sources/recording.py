@@ -10,7 +10,7 @@ import numpy as np
 from vap_edge.audio.files import AudioFile
 from vap_edge.audio.samples import Samples
 from vap_edge.config import AudioConfig
-from vap_edge.errors import InputError
+from vap_edge.errors import about
 from vap_edge.hearing.channels import map_channels
 
 
@@ -23,7 +23,6 @@ class Recording:
             self.name = self._file.name
             self.sample_rate = self._file.sample_rate
             self.channels = self._file.channels
-            self.length_s = self._file.length_s
             self.audio = config
             self._agent_file = None
             if agent_path is not None:
@@ -31,11 +30,13 @@ class Recording:
                 config = msgspec.structs.replace(config, agent_channel="none", agent_device=None)
                 self.channels = 2
                 self.audio = msgspec.structs.replace(config, user_channel=0, agent_channel=1)
-            try:
+            with about(self.name):
                 self._user_channel = map_channels(config, self._file.channels).user
-            except InputError as error:
-                raise InputError(f"{self.name}: {error}") from error
             self._opened = opened.pop_all()
+
+    @property
+    def share_read(self) -> float | None:
+        return self._file.share_read
 
     def seconds(self) -> Iterator[Samples]:
         """[sample_rate, channels] blocks. The last may be shorter."""

@@ -10,7 +10,9 @@ from typing import Any, Literal
 
 import msgspec
 
-MAGIC = b"vap-edge tape\n"
+from vap_edge.audio.files import TAPE_MAGIC
+
+MAGIC = TAPE_MAGIC
 FORMAT_VERSION = 1
 PREFIX = struct.Struct("<II")
 MAX_PART_BYTES = 1 << 27

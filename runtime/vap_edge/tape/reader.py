@@ -15,14 +15,6 @@ from vap_edge.tape.format import FORMAT_VERSION, MAGIC, MAX_PART_BYTES, PREFIX, 
 log = logging.getLogger(__name__)
 
 
-def is_tape(path: Path) -> bool:
-    """A pipe is not looked into, since that would use up its first bytes."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
-
-
 class TapeReader:
     def __init__(self, path: Path) -> None:
         self._path = path

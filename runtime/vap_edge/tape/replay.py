@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vap_edge.audio import formats
+from vap_edge.audio.files import is_tape
 from vap_edge.audio.samples import Samples
 from vap_edge.config import Config, load_config, overridden
 from vap_edge.config.text import changes
@@ -19,7 +20,7 @@ from vap_edge.pipeline import Pipeline
 from vap_edge.sources.capture import pipeline_for
 from vap_edge.sources.recording import Recording
 from vap_edge.tape.format import Entry, Heard, Lost, Sent
-from vap_edge.tape.reader import TapeReader, is_tape
+from vap_edge.tape.reader import TapeReader
 
 log = logging.getLogger(__name__)
 
@@ -69,10 +70,7 @@ class Replay:
     @property
     def share_done(self) -> float | None:
         """From 0 to 1, or None for a pipe."""
-        if isinstance(self._source, TapeReader):
-            return self._source.share_read
-        length_s = self._source.length_s
-        return min(self.pipeline.t / length_s, 1.0) if length_s else None
+        return self._source.share_read
 
     def steps(self) -> Iterator[Step]:
         if isinstance(self._source, TapeReader):

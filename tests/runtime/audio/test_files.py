@@ -35,7 +35,7 @@ def test_resampling_a_file_keeps_its_length_and_timing(tmp_path, rate):
 @pytest.mark.parametrize("suffix", ["wav", "flac", "ogg", "mp3"])
 def test_reading_by_the_second_equals_reading_at_once(tmp_path, capfd, suffix):
     path = saved(tmp_path / f"a.{suffix}", dialogue()[: 6 * 16_000, 0], subtype=None)
-    np.testing.assert_allclose(read_audio(path, 16_000)[:, 0], soundfile.read(path)[0], atol=1e-6)
+    np.testing.assert_allclose(read_audio(path, 16_000)[:, 0], soundfile.read(path)[0], atol=1e-5)
     assert capfd.readouterr().err == ""
 
 

@@ -15,7 +15,6 @@ from tests.support.devices import raw_file_device
 from tests.support.released import FROZEN_LITE
 from tests.support.speech import dialogue, hiss, one_turn, to_int16
 from vap_edge import Config
-from vap_edge.errors import InputError
 from vap_edge.tape.replay import Replay
 
 DECISIVE = ("take_turn", "cancel", "duck", "resume", "yield_turn")
@@ -91,16 +90,12 @@ def with_sizes(path, riff_size, data_size):
     return data[:4] + struct.pack("<I", riff_size) + data[8:40] + struct.pack("<I", data_size) + data[44:]
 
 
-@pytest.mark.parametrize("sizes", [(0x80000024, 0x80000000), (0xFFFFFFFF,) * 2], ids=["arecord", "ffmpeg"])
+@pytest.mark.parametrize(
+    "sizes", [(0x80000024, 0x80000000), (0xFFFFFFFF,) * 2, (36, 0)], ids=["arecord", "ffmpeg", "no length"]
+)
 def test_a_killed_recorder_s_file_is_read_to_its_last_sample(tmp_path, original, expected, sizes):
     (tmp_path / "a.wav").write_bytes(with_sizes(original, *sizes) + b"\x01")
     assert decisions(tmp_path / "a.wav") == expected
-
-
-def test_a_header_that_denies_its_audio_is_named(tmp_path, original):
-    (tmp_path / "a.wav").write_bytes(with_sizes(original, 36, 0))
-    with pytest.raises(InputError, match="never finished the header"):
-        decisions(tmp_path / "a.wav")
 
 
 @pytest.mark.parametrize(

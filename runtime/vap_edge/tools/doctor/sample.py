@@ -4,16 +4,18 @@ import itertools
 import logging
 import math
 from contextlib import closing
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from vap_edge.audio.files import AudioFile
+from vap_edge.audio.files import AudioFile, is_tape
 from vap_edge.audio.samples import MAX_CHANNELS, Samples, check_values
 from vap_edge.config import Config, overridden
 from vap_edge.errors import InputError, VapEdgeError
 from vap_edge.sources.alsa import Capture, Stream
 from vap_edge.sources.capture import DeviceSource, block_length_s
+from vap_edge.tape.sound import TapeSound
 
 # A sound server or `plug` gives as many channels as are asked for, up to about this many.
 _MADE_UP_CHANNELS = 32
@@ -33,7 +35,7 @@ class Sample(NamedTuple):
 
 
 def from_file(path: str, config: Config, seconds: float) -> Sample:
-    with closing(AudioFile(path)) as file:
+    with closing(TapeSound(Path(path)) if path != "-" and is_tape(Path(path)) else AudioFile(path)) as file:
         rate = file.sample_rate
         audio = np.concatenate(list(itertools.islice(file.seconds(rate), math.ceil(seconds))))
     if len(audio) < rate:

@@ -1,0 +1,174 @@
+"""Bytes to samples, by FFmpeg through PyAV."""
+
+import logging
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import av
+import numpy as np
+
+from vap_edge.audio import ogg
+from vap_edge.audio.samples import MAX_CHANNELS, Samples, check_rate
+from vap_edge.audio.stream import ByteStream, Readable
+from vap_edge.errors import InputError, about
+
+_FORMATS = "aac,aiff,amr,asf,au,avi,caf,flac,ircam,matroska,mov,mp3,nistsphere,ogg,voc,w64,wav,wv"
+_OPTIONS = {
+    # No playlists, and nothing but the bytes that FFmpeg is handed.
+    "format_whitelist": _FORMATS,
+    "protocol_whitelist": "none",
+    "max_probe_packets": "1",  # or a live pipe's first seconds are held back
+}
+# Bare runs of frames, with tags anywhere between them.
+_BARE = ("mp3", "aac")
+# Their packets have times of their own, so the samples need not add up to the length.
+_TIMED = ("mov", "matroska", "asf", "avi")
+_SLACK_S = 0.15  # for a codec's padding
+# A WAV header written before the length was known gives nothing, or about 2 or 4 GiB.
+_WAV_HEADER_BYTES, _WAV_UNKNOWN_BYTES = 128, 0x7FFF0000
+_WAV_SLACK_BYTES, _WAV_TAG_BYTES = 64, 4096
+_OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
+# FFmpeg sorts Ogg's channels as loudspeakers. These put them back in the order of the file.
+_OGG_ORDERS = {
+    3: [0, 2, 1],
+    5: [0, 2, 1, 3, 4],
+    6: [0, 2, 1, 4, 5, 3],
+    7: [0, 2, 1, 5, 6, 4, 3],
+    8: [0, 2, 1, 6, 7, 4, 5, 3],
+}
+
+log = logging.getLogger(__name__)
+
+
+class Decoder:
+    """`sample_rate` is that of the first audio, and is set once `pieces` has given any."""
+
+    def __init__(self, stream: ByteStream, name: str) -> None:
+        self._stream = stream
+        self._name = name
+        self._head = stream.peek(12)
+        self._decoded_s = 0.0
+        self.sample_rate = 0
+        is_wav = self._head.startswith(b"RIFF") and self._head.endswith(b"WAVE")
+        wav_bytes = int.from_bytes(self._head[4:8], "little") + 8
+        self._wav_bytes = wav_bytes if is_wav and _WAV_HEADER_BYTES < wav_bytes < _WAV_UNKNOWN_BYTES else None
+        self._endless_wav = (
+            is_wav and wav_bytes >= _WAV_UNKNOWN_BYTES and not (0 < wav_bytes <= (stream.size or 0))
+        )
+
+    def pieces(self) -> Generator[Samples, None, None]:
+        """[n, channels]. Damage is raised after all the audio that comes before it."""
+        try:
+            if not self._head.startswith(ogg.MAGIC):
+                yield from self._part(self._stream)
+                return
+            while True:
+                yield from self._part(link := ogg.OggLink(self._stream))
+                if link.damaged:
+                    raise self._damaged()
+                if not link.has_next:
+                    return
+        finally:
+            self._stream.check()
+
+    def _damaged(self, promised_s: float | None = None) -> InputError:
+        promise = f" of the {promised_s:.1f} s in its header" if promised_s else ""
+        return InputError(
+            f"{self._name} is damaged or cut short, after {self._decoded_s:.1f} s{promise}: copy it again"
+        )
+
+    def _unreadable(self) -> InputError:
+        if self._head[4:8] == b"ftyp" and self._stream.size is None and not self._decoded_s:
+            return InputError(f"{self._name} is an MP4 whose index comes last: give it as a file")
+        if self._decoded_s or self._head[4:8] == b"ftyp" or self._head.startswith((ogg.MAGIC, b"fLaC")):
+            return self._damaged()
+        return InputError(f"{self._name} is empty or not audio: give a WAV, FLAC, Ogg, MP3, AAC, MP4 or WebM file")
+
+    def _part(self, source: Readable) -> Iterator[Samples]:
+        options = _OPTIONS | ({"ignore_length": "1"} if self._endless_wav else {})
+        try:
+            with av.open(source, "r", container_options=options, metadata_errors="replace") as container:
+                if not (tracks := container.streams.audio) or tracks[0].codec_context is None:
+                    raise InputError(f"{self._name} has no sound track that can be decoded: give a recording of audio")
+                if len(tracks) > 1:
+                    log.warning("%s has %d sound tracks: only the first is read", self._name, len(tracks))
+                yield from self._converted(self._frames(container, tracks[0]), tracks[0])
+        except av.FFmpegError as error:
+            raise self._unreadable() from error
+
+    def _frames(self, container: Any, track: Any) -> Iterator[av.AudioFrame]:
+        kind = container.format.name.partition(",")[0]
+        reached_s, reached_byte, skipped = 0.0, 0, 0
+        for packet in container.demux():
+            if packet.pts is not None and kind in _TIMED:
+                reached_s = max(reached_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream.index != track.index:
+                continue
+            reached_byte = max(reached_byte, (packet.pos or 0) + packet.size)
+            try:
+                frames = packet.decode()
+            except av.InvalidDataError:
+                half_a_sample = track.codec_context.name.startswith("pcm_")
+                if kind not in _BARE and not half_a_sample:
+                    raise
+                skipped += not (half_a_sample or b"ID3" in bytes(packet) or b"TAG" in bytes(packet))
+                continue
+            for frame in frames:
+                self._decoded_s += frame.samples / frame.sample_rate
+                yield frame
+        if not self._decoded_s and kind in (*_BARE, "mov"):
+            raise self._unreadable()
+        if skipped:
+            log.warning("%s has %d damaged frame(s), which are left out", self._name, skipped)
+        if kind in _TIMED:
+            self._check_length(reached_s, (container.duration or 0) / av.time_base)
+        elif self._wav_bytes:
+            self._check_wav_length(self._wav_bytes, reached_byte)
+        elif kind != "ogg" and not self._endless_wav:
+            self._check_length(self._decoded_s, float((track.duration or 0) * track.time_base))
+
+    def _check_length(self, reached_s: float, promised_s: float) -> None:
+        if reached_s < promised_s - _SLACK_S:
+            raise self._damaged(promised_s)
+
+    def _check_wav_length(self, promised_bytes: int, reached_byte: int) -> None:
+        held_bytes = self._stream.size or self._stream.position
+        if held_bytes < promised_bytes - _WAV_SLACK_BYTES:
+            raise self._damaged(self._decoded_s * promised_bytes / held_bytes)
+        if held_bytes > max(promised_bytes, reached_byte) + _WAV_TAG_BYTES:
+            raise InputError(
+                f"{self._name} goes on after the {self._decoded_s:.1f} s in its header: join WAV files with sox, "
+                "or mend an unfinished one with `sox --ignore-length OLD NEW`"
+            )
+
+    def _converted(self, frames: Iterator[av.AudioFrame], track: Any) -> Iterator[Samples]:
+        """As floats at `sample_rate`, whatever changes on the way."""
+        converter, shape = av.AudioResampler(), None
+        for frame in frames:
+            if shape != (shape := (frame.sample_rate, frame.format.name, frame.layout.name)):
+                yield from self._arrays(converter.resample(None))
+                if frame.layout.nb_channels > MAX_CHANNELS:
+                    raise InputError(
+                        f"{self._name} has {frame.layout.nb_channels} channels: give {MAX_CHANNELS} at most"
+                    )
+                with about(self._name):
+                    self.sample_rate = self.sample_rate or check_rate(_recorded_rate(track, frame))
+                converter = av.AudioResampler("flt", rate=self.sample_rate)
+            yield from self._arrays(converter.resample(frame))
+        yield from self._arrays(converter.resample(None))
+
+    def _arrays(self, frames: list[av.AudioFrame]) -> Iterator[Samples]:
+        for frame in frames:
+            channels = frame.layout.nb_channels
+            piece = np.frombuffer(frame.planes[0], np.float32, frame.samples * channels).reshape(-1, channels)
+            order = _OGG_ORDERS.get(channels) if self._head.startswith(ogg.MAGIC) else None
+            yield piece if order is None else piece[:, order]
+
+
+def _recorded_rate(track: Any, frame: av.AudioFrame) -> int:
+    """FFmpeg gives all Opus at 48 kHz. Its header has the rate that it was made from."""
+    header = track.codec_context.extradata or b""
+    if not header.startswith(b"OpusHead"):
+        return frame.sample_rate
+    rate = int.from_bytes(header[12:16], "little")
+    return rate if rate in _OPUS_RATES else frame.sample_rate
