@@ -82,14 +82,18 @@ class Decoder:
             return InputError(f"{self._name} is an MP4 whose index comes last: give it as a file")
         if self._decoded_s or self._head[4:8] == b"ftyp" or self._head.startswith((ogg.MAGIC, b"fLaC")):
             return self._damaged()
-        return InputError(f"{self._name} is empty or not audio: give a WAV, FLAC, Ogg, MP3, AAC, MP4 or WebM file")
+        return InputError(
+            f"{self._name} is empty or not audio: give a WAV, FLAC, Ogg, MP3, AAC, MP4 or WebM file"
+        )
 
     def _part(self, source: Readable) -> Iterator[Samples]:
         options = _OPTIONS | ({"ignore_length": "1"} if self._endless_wav else {})
         try:
             with av.open(source, "r", container_options=options, metadata_errors="replace") as container:
                 if not (tracks := container.streams.audio) or tracks[0].codec_context is None:
-                    raise InputError(f"{self._name} has no sound track that can be decoded: give a recording of audio")
+                    raise InputError(
+                        f"{self._name} has no sound track that can be decoded: give a recording of audio"
+                    )
                 if len(tracks) > 1:
                     log.warning("%s has %d sound tracks: only the first is read", self._name, len(tracks))
                 yield from self._converted(self._frames(container, tracks[0]), tracks[0])
@@ -157,7 +161,7 @@ class Decoder:
             yield from self._arrays(converter.resample(frame))
         yield from self._arrays(converter.resample(None))
 
-    def _arrays(self, frames: list[av.AudioFrame]) -> Iterator[Samples]:
+    def _arrays(self, frames: list[Any]) -> Iterator[Samples]:
         for frame in frames:
             channels = frame.layout.nb_channels
             piece = np.frombuffer(frame.planes[0], np.float32, frame.samples * channels).reshape(-1, channels)
