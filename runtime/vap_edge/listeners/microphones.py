@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 def _voice_detectors(model: Model, audio: "Samples") -> list["ChannelEncoder"]:
     """One for each row of `audio`, warmed up. The first of its features is the logit of a voice."""
     manifest = model.manifest
-    if not manifest.encoders or "voice" not in manifest.encoders[0].outputs:
+    if manifest.voice_encoder is None:
         raise InputError(f"the model '{manifest.name}' has no voice detector for a group: use lite")
     if model.backend != "onnxruntime":
         raise InputError(
@@ -37,7 +37,7 @@ def _voice_detectors(model: Model, audio: "Samples") -> list["ChannelEncoder"]:
 
     sessions = model.weights
     assert isinstance(sessions, Sessions)
-    detectors = [ChannelEncoder(sessions, manifest.encoders[0], row[None]) for row in audio]
+    detectors = [ChannelEncoder(sessions, manifest.voice_encoder, row[None]) for row in audio]
     for detector in detectors:
         detector.run()
     return detectors

@@ -8,7 +8,7 @@ from vap_edge.hearing.visitor import Visitor
 from vap_edge.listeners.listener import Listener
 from vap_edge.messages import Frame
 from vap_edge.model.model import Model
-from vap_edge.model.projector import Projector
+from vap_edge.model.rest import open_projector
 from vap_edge.turns.evidence import Evidence, Finding, Retraction
 
 
@@ -21,7 +21,7 @@ class VapListener(Listener):
         self.settings = settings_for(model.manifest.thresholds, config.decisions)
         self.hop_s = model.manifest.hop_s
         self._hears_agent = model.manifest.head != "mono"
-        self._projector = Projector(model)
+        self._projector = open_projector(model, self.settings.vad_off_threshold, self.settings.timeout_s)
         self._mute, self._visitor = mute, visitor
         self._voiced = False
 
@@ -38,9 +38,9 @@ class VapListener(Listener):
         (user, agent), p_now, p_future, p_next, p_backchannel, p_active_now, p_active_future = projection
         if heard.ignored[0]:
             user = 0.0
-        if muted := self._mute.step(heard, user >= self.settings.vad_off_threshold, self.hop_s):
-            user = 0.0
         self._voiced = user >= self.settings.vad_off_threshold
+        if muted := self._mute.step(heard, self._voiced, self.hop_s):
+            user, self._voiced = 0.0, False
         distance = self._visitor.step(heard, self._voiced)
         background, faint = distance == "background", distance == "faint"
         if heard.agent_audible and not self._hears_agent:

@@ -129,6 +129,11 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
                 raise ValueError(f"its channels, block and hop do not fit {encoder.file}")
 
     @property
+    def voice_encoder(self) -> Encoder | None:
+        """Our own models have one. Its first feature is a voice's logit, and other encoders refine it."""
+        return self.encoders[0] if self.encoders and "voice" in self.encoders[0].outputs else None
+
+    @property
     def block_s(self) -> float:
         return self.block_samples / self.sample_rate
 

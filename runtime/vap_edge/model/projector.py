@@ -111,7 +111,7 @@ class Projector:
         self._agent_flag = self._backend.inputs.get("agent_speaking", np.zeros(1, np.float32))
         sound = np.full_like(self._backend.audio, 0.01)
         for _ in range(2 * manifest.hop_samples // manifest.block_samples):  # the first runs are slow
-            self.step(sound)
+            self.project(sound)
         self.reset()
 
     def step(self, audio: NDArray[np.float32], agent_flag: bool = False) -> Projection | None:
@@ -119,12 +119,21 @@ class Projector:
 
         `agent_flag` stands in for the agent's audio. Imported models have no input for it.
         """
+        return self.project(audio, agent_flag)
+
+    def hear(self, audio: NDArray[np.float32], agent_flag: bool, nobody: bool) -> bool:
+        """Run the model without reading its outputs. `nobody` and the result are those of `Backend.step`."""
         backend = self._backend
         backend.audio[...] = audio
-        self._agent_flag.fill(agent_flag)
-        if not backend.step():
+        self._agent_flag[0] = agent_flag
+        return backend.step(nobody)
+
+    def project(
+        self, audio: NDArray[np.float32], agent_flag: bool = False, nobody: bool = False
+    ) -> Projection | None:
+        if not self.hear(audio, agent_flag, nobody):
             return None
-        projection = self._read(backend.outputs)
+        projection = self._read(self._backend.outputs)
         if math.isnan(projection.vad[0]):
             self.reset()
             raise BackendError("the model gave NaN and was reset: check the audio's scale, and the bundle")

@@ -8,7 +8,9 @@ import pytest
 from tests.support.speech import one_turn
 from vap_edge import Pipeline
 from vap_edge.errors import BundleError
+from vap_edge.model.backends import open_backend
 from vap_edge.model.bundle import BUILT_IN, load_bundle
+from vap_edge.model.drift import run_backend
 
 
 @pytest.fixture
@@ -77,8 +79,9 @@ def test_a_manifest_saved_by_a_windows_editor_opens(copy):
 def test_resting_in_digital_silence_changes_nothing(copy):
     edit(copy, lambda m: m["encoders"][0].update(settle_blocks=None))
     speech = np.concatenate([one_turn(), np.zeros(50_000, np.float32), one_turn()])
-    with Pipeline("lite") as resting, Pipeline(copy) as working:
-        assert resting.push(speech) == working.push(speech)
+    audio = np.stack([speech, 0 * speech])
+    resting, working = (run_backend(open_backend(load_bundle(model)), audio) for model in ("lite", copy))
+    np.testing.assert_equal(resting, working)
 
 
 def test_mimi_says_how_to_get_it(tmp_path, monkeypatch):

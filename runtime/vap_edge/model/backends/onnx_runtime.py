@@ -6,7 +6,11 @@ from numpy.typing import NDArray
 from vap_edge.errors import BackendError
 from vap_edge.model.backends import BackendName, Buffers
 from vap_edge.model.backends.onnx_graph import BoundGraph, StreamState, open_session, zeroed
+from vap_edge.model.backlog import Backlog
 from vap_edge.model.bundle import Bundle, Encoder, Graph
+
+_LEAD_IN_BLOCKS = 6
+_CATCH_UP_PACE = 2
 
 
 class Sessions:
@@ -90,6 +94,35 @@ class PairEncoder:
         self._state.reset()
 
 
+class RefiningEncoder:
+    """A heavy encoder of the user that refines the voice encoder's features, and rests while nobody speaks.
+
+    It wakes a little before the voice, and hears two blocks a step until it has caught up. Until then, the
+    voice encoder's features stand in for its own.
+    """
+
+    def __init__(
+        self, sessions: Sessions, graph: Encoder, audio: NDArray[np.float32], stand_in: NDArray[np.float32]
+    ) -> None:
+        self._audio, self._heard = audio, np.zeros_like(audio)
+        self._encoder = ChannelEncoder(sessions, graph, self._heard)
+        self._backlog = Backlog(_LEAD_IN_BLOCKS, audio.shape)
+        self._stand_in = stand_in
+
+    def run(self, nobody: bool) -> NDArray[np.float32]:
+        """Returns the block's features."""
+        backlog = self._backlog
+        backlog.add(self._audio)
+        for _ in range(0 if nobody else min(backlog.count, _CATCH_UP_PACE)):
+            self._heard[...] = backlog.take()
+            self._encoder.run()
+        return self._stand_in if backlog.count else self._encoder.features
+
+    def reset(self) -> None:
+        self._backlog.clear()
+        self._encoder.reset()
+
+
 class OnnxRuntimeBackend:
     name: BackendName = "onnxruntime"
 
@@ -106,23 +139,29 @@ class OnnxRuntimeBackend:
         )
         # Each encoder, with the place of each block's features in the predictor's input.
         self._encoders: list[tuple[ChannelEncoder | PairEncoder, list[NDArray[np.float32]]]] = []
+        self._refiners: list[tuple[RefiningEncoder, NDArray[np.float32]]] = []
         for graph in manifest.encoders:
             (features,) = (self.inputs[name] for name in graph.outputs)
-            if graph.pair:
+            if manifest.voice_encoder not in (None, graph):
+                refiner = RefiningEncoder(sessions, graph, self.audio[:1], self.inputs["voice"][:1])
+                self._refiners.append((refiner, features))
+            elif graph.pair:
                 self._add(PairEncoder(sessions, graph, graph.pair, self.audio), features)
-                continue
-            for channel, rows in zip(graph.channels, features[:, None], strict=True):
-                self._add(ChannelEncoder(sessions, graph, self.audio[channel : channel + 1]), rows)
+            else:
+                for channel, rows in zip(graph.channels, features[:, None], strict=True):
+                    self._add(ChannelEncoder(sessions, graph, self.audio[channel : channel + 1]), rows)
 
     def _add(self, encoder: ChannelEncoder | PairEncoder, features: NDArray[np.float32]) -> None:
         self._encoders.append((encoder, np.split(features, self._blocks_per_hop, axis=1)))
 
-    def step(self) -> bool:
+    def step(self, nobody: bool = False) -> bool:
         if self._predictor is None:
             raise BackendError("the model has been closed: open a new one")
         for encoder, slots in self._encoders:
             encoder.run()
             slots[self._block][:] = encoder.features
+        for refiner, features in self._refiners:
+            features[...] = refiner.run(nobody)
         self._block = (self._block + 1) % self._blocks_per_hop
         if self._block:
             return False
@@ -131,10 +170,10 @@ class OnnxRuntimeBackend:
 
     def reset(self) -> None:
         self._block = 0
-        for encoder, _ in self._encoders:
+        for encoder, _ in (*self._encoders, *self._refiners):
             encoder.reset()
         self._state.reset()
 
     def close(self) -> None:
         self._predictor = None
-        self._encoders = []
+        self._encoders, self._refiners = [], []

@@ -1,0 +1,60 @@
+"""Telling steady noise from anything that happens in it, for a small share of a model's cost."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+FRAME_SAMPLES = 80
+# In steps of 100 Hz at 16 kHz. A voice that a model can hear stands well over the noise in one of these.
+_BAND_EDGES = (3, 8, 14, 24, 40, 72)
+_BANDS = len(_BAND_EDGES) - 1
+# A band of Gaussian noise strays this far from its mean about once in ten minutes.
+_RISE, _FALL = 2.7, 0.08
+_MEMORY_BLOCKS = 50
+_FLOOR = 1e-7  # under the noise of 16-bit audio
+
+
+def _cosines() -> NDArray[np.float32]:
+    """[samples, steps] of tapered cosines, which ignore an offset and most of a rumble."""
+    phase = np.pi * (np.arange(FRAME_SAMPLES)[:, None] + 0.5) / FRAME_SAMPLES
+    taper = np.sin(phase)
+    cosines = taper * np.cos(phase * np.arange(_BAND_EDGES[0], _BAND_EDGES[-1]))
+    return (cosines - taper * cosines.sum(0) / taper.sum()).astype(np.float32)
+
+
+_COSINES = _cosines()
+_BAND_OF_STEP = np.repeat(np.eye(_BANDS, dtype=np.float32), np.diff(_BAND_EDGES), axis=0)
+
+
+class Steadiness:
+    """Follows the power in a few bands of each channel. Blocks are [channels, whole frames]."""
+
+    def __init__(self, channels: int, block_samples: int) -> None:
+        frames = block_samples // FRAME_SAMPLES
+        self._spectra = np.zeros((channels * frames, _COSINES.shape[1]), np.float32)
+        self._by_channel = self._spectra.reshape(channels, -1)
+        self._bands = np.tile(_BAND_OF_STEP, (frames, 1))
+        self.reset()
+
+    def reset(self) -> None:
+        self._blocks = 0
+        self._means: list[float] = []
+
+    def hear(self, block: NDArray[np.float32]) -> int:
+        """How many blocks in a row have been alike, this one included."""
+        spectra = self._spectra
+        block.reshape(-1, FRAME_SAMPLES).dot(_COSINES, spectra)
+        spectra *= spectra
+        powers = self._by_channel.dot(self._bands).ravel().tolist()
+        self._blocks += 1
+        weight = 1 / min(self._blocks, _MEMORY_BLOCKS)
+        means = self._means
+        for index, mean in enumerate(means):
+            power = powers[index]
+            if power > _RISE * mean + _FLOOR or power + _FLOOR < _FALL * mean:
+                break
+            means[index] += weight * (power - mean)
+        else:
+            if means:
+                return self._blocks
+        self._blocks, self._means = 1, powers
+        return 1

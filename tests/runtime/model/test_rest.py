@@ -1,0 +1,135 @@
+"""A model that rests in an empty room, beside one that never does."""
+
+import numpy as np
+import pytest
+
+from tests.support.released import FROZEN_LITE
+from tests.support.speech import hiss, placed, said
+from vap_edge import Model, Pipeline
+from vap_edge.model.backends.onnx_graph import BoundGraph
+from vap_edge.model.backends.onnx_runtime import ChannelEncoder, RefiningEncoder
+from vap_edge.model.backlog import Backlog
+from vap_edge.model.projector import Projector
+from vap_edge.model.rest import open_projector
+from vap_edge.model.steadiness import Steadiness
+
+HOP = 640
+TURN = said("user", "turn")[:24_000]
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """Grows with each run of any graph."""
+    calls, run = [], BoundGraph.run
+    monkeypatch.setattr(BoundGraph, "run", lambda graph: (calls.append(graph), run(graph)))
+    return calls
+
+
+def room(seconds, *sounds, level_db=-60):
+    track = placed(seconds, *sounds)
+    return track + hiss(len(track), level_db)
+
+
+def hops(*channels):
+    return np.stack(channels).reshape(len(channels), -1, HOP).swapaxes(0, 1).copy()
+
+
+def test_an_empty_room_runs_no_graph_and_each_hop_has_its_frame_at_once(runs):
+    with Pipeline() as pipeline:
+        first, *others = room(10).reshape(10, -1)
+        pipeline.push(first)
+        runs.clear()
+        for block in np.reshape(others, (-1, HOP)):
+            (frame,) = pipeline.push(block)
+            assert frame.t == pipeline.t
+            assert max(frame.vad) < 0.1
+    assert not runs
+
+
+@pytest.mark.parametrize("model", ["lite", FROZEN_LITE])
+@pytest.mark.parametrize(("speaker", "level_db"), [(0, -60), (0, -38), (1, -60)])
+def test_a_voice_after_a_rest_is_heard_exactly_as_with_none(model, speaker, level_db, runs):
+    # A rest that is longer than the backlog, a short one, and one in which the backlog is heard on the way.
+    talk = room(20, (5.01, TURN), (9.5, TURN), (18, TURN), level_db=level_db)
+    blocks = hops(*np.roll([talk, 0 * talk], speaker, axis=0))
+    model = Model(model)
+    resting, working = open_projector(model, 0.35, 1.0), Projector(model)
+    expected = np.array([(*(p := working.step(block)).vad, p.shift) for block in blocks])
+    found, rested = [], 0
+    for block in blocks:
+        runs.clear()
+        found.append((*(p := resting.step(block)).vad, p.shift))
+        rested += not runs
+    voiced = expected[:, speaker] > 0.35
+    assert rested > 200
+    assert voiced.sum() > 60
+    np.testing.assert_array_equal(np.array(found)[:, speaker] > 0.35, voiced)
+    np.testing.assert_array_equal(np.array(found)[voiced, :2], expected[voiced, :2])
+    np.testing.assert_allclose(np.array(found)[voiced, 2], expected[voiced, 2], atol=0.05)
+
+
+def test_no_frame_is_repeated_while_a_turn_may_be_open():
+    with Pipeline(config={"decisions": {"timeout_s": 4.0, "take_threshold": 1.0}}) as pipeline:
+        messages = pipeline.push(room(8, (1, TURN)))
+    start, end = (next(m.t for m in messages if m.type == kind) for kind in ("speech_start", "take_turn"))
+    shifts = [m.shift for m in messages if m.type == "frame" and start <= m.t <= end]
+    assert len(set(shifts)) == len(shifts) > 120
+
+
+def test_the_agents_flag_wakes_the_model():
+    with Pipeline() as pipeline:
+        pipeline.push(room(2))
+        pipeline.send({"type": "agent", "speaking": True})
+        assert pipeline.push(room(0.04))[0].vad[1] == 1
+
+
+def test_rest_depends_on_neither_the_size_of_a_push_nor_an_earlier_stream():
+    audio = room(9, (4, TURN))
+    cuts = np.sort(np.random.default_rng(0).integers(0, len(audio), 300))
+    with Pipeline() as pipeline:
+        whole = pipeline.push(audio)
+        pipeline.reset()
+        assert [message for piece in np.split(audio, cuts) for message in pipeline.push(piece)] == whole
+
+
+def test_a_refining_encoder_hears_a_lead_in_and_catches_up_at_twice_the_pace(runs):
+    model, audio, stand_in = Model(), np.zeros((1, HOP), np.float32), np.zeros((1, 1, 3), np.float32)
+    graph, blocks = model.manifest.voice_encoder, hops(room(2, (0.7, TURN)))
+    refiner = RefiningEncoder(model.weights, graph, audio, stand_in)
+    counts, stood_in = [], []
+    for index, block in enumerate(blocks):
+        audio[:] = block
+        runs.clear()
+        features = refiner.run(nobody=index < 20)
+        counts.append(len(runs))
+        stood_in.append(features is stand_in)
+    assert counts == [0] * 20 + [2] * 5 + [1] * 25
+    assert stood_in == [True] * 24 + [False] * 26
+    plain = ChannelEncoder(model.weights, graph, audio)
+    for block in blocks[15:]:
+        audio[:] = block
+        plain.run()
+    np.testing.assert_array_equal(features, plain.features)
+
+
+@pytest.mark.parametrize("slope", [0, 1, 2])
+@pytest.mark.parametrize("hz", [300, 1000, 5000])
+def test_any_steady_noise_is_steady_until_a_faint_tone_begins(slope, hz):
+    time_s, bins_hz = np.arange(HOP * 250) / 16_000, np.fft.rfftfreq(HOP * 250, 1 / 16_000)
+    noise = np.fft.irfft(np.fft.rfft(hiss(len(time_s), 0)) / np.maximum(bins_hz, 30) ** (slope / 2))
+    noise = 1e-3 * (noise / noise.std() + np.sin(2 * np.pi * 50 * time_s)) + 0.005
+    tone = 1.4e-3 * np.sin(2 * np.pi * hz * time_s) * (time_s >= 8)
+    steadiness = Steadiness(1, HOP)
+    counts = [steadiness.hear(block) for block in hops((noise + tone).astype(np.float32))]
+    assert counts[:201] == [*range(1, 201), 1]
+
+
+def test_a_backlog_is_a_queue_that_drops_its_oldest():
+    backlog, expected = Backlog(5, (1,)), []
+    for value, adds in enumerate(np.random.default_rng(0).random(300) < 0.6):
+        if adds:
+            backlog.add(np.float32([value]))
+            expected = [*expected, value][-5:]
+        elif expected:
+            assert backlog.take() == expected.pop(0)
+        assert (backlog.count, backlog.full) == (len(expected), len(expected) == 5)
