@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from tests.support.speech import dialogue, one_turn
+from tests.support.speech import dialogue, hiss, one_turn, said
 from vap_edge import Pipeline
 from vap_edge.errors import VapEdgeError
 from vap_edge.labels.conversation import Conversation
@@ -22,6 +22,14 @@ def test_the_stopwatch_runs_one_stream_across_requests():
         expected = [message.p_now[0] for message in pipeline.push(audio) if message.type == "frame"]
     assert replies[0]["p_now"] + replies[1]["p_now"] == expected
     assert len(replies[0]["latencies_s"]) == 50
+
+
+def test_the_peer_judges_a_pause_once_and_hiss_never():
+    with ExitStack() as stack:
+        peer = BlackBox(stack, sys.executable, "pipecat-ai", listening=True)
+        sounds = hiss(16_000, -60), np.pad(said("user", "backchannel"), (0, 16_000))
+        replies = [peer.ask(sound[:, None], paced=False, block_samples=512) for sound in sounds]
+    assert [len(reply["p_now"]) for reply in replies] == [0, 1]
 
 
 def test_a_peer_that_is_not_installed_is_named():

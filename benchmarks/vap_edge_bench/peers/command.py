@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from vap_edge.cli.options import Commands
+from vap_edge.demo import DIALOGUE
 from vap_edge.errors import InputError
 from vap_edge_bench.accuracy.options import add_case_options, cases_from
 from vap_edge_bench.plots import add_plot_option, plot_cut_offs
@@ -13,7 +14,8 @@ from vap_edge_bench.plots import add_plot_option, plot_cut_offs
 
 def add_parser(commands: Commands) -> None:
     summary = (
-        "speed beside MaAI (give --checkpoint), or accuracy beside Smart Turn and Silero (give recordings)"
+        "CPU beside Silero and Smart Turn, accuracy beside them (give recordings), "
+        "or speed beside MaAI (give --checkpoint)"
     )
     parser = commands.add_parser("peers", help=summary, description=summary)
     add_case_options(parser, required=False)
@@ -24,6 +26,13 @@ def add_parser(commands: Commands) -> None:
         "--checkpoint", type=Path, metavar="FILE", help="MaAI's, from which the models were imported"
     )
     parser.add_argument("--cpc", type=Path, metavar="FILE", help="the CPC encoder that goes with it")
+    parser.add_argument(
+        "--speech",
+        type=Path,
+        default=DIALOGUE,
+        metavar="AUDIO",
+        help="for the CPU: the last 15 s of its first channel are someone talking (default: the demo)",
+    )
     parser.add_argument(
         "--python", default=sys.executable, help="of an environment with the peers (default: this)"
     )
@@ -39,10 +48,20 @@ def run(args: argparse.Namespace) -> None:
         _accuracy(args)
     elif args.checkpoint and args.cpc and args.model and not args.paths:
         _speed(args)
+    elif not (args.checkpoint or args.cpc):
+        _listening(args)
     else:
         raise InputError(
             "give either labelled recordings, or --checkpoint with --cpc and --model (see `make peers`)"
         )
+
+
+def _listening(args: argparse.Namespace) -> None:
+    from vap_edge_bench.output import as_json
+    from vap_edge_bench.peers.listening import compare, table
+
+    rows = compare(args.python, args.model or ["lite"], args.speech)
+    print(as_json(rows) if args.json else table(rows))
 
 
 def _speed(args: argparse.Namespace) -> None:
