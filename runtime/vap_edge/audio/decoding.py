@@ -91,9 +91,7 @@ class Decoder:
         try:
             with av.open(source, "r", container_options=options, metadata_errors="replace") as container:
                 if not (tracks := container.streams.audio) or tracks[0].codec_context is None:
-                    raise InputError(
-                        f"{self._name} has no sound track that can be decoded: give a recording of audio"
-                    )
+                    raise InputError(f"{self._name} has no sound track that can be decoded: give audio")
                 if len(tracks) > 1:
                     log.warning("%s has %d sound tracks: only the first is read", self._name, len(tracks))
                 yield from self._converted(self._frames(container, tracks[0]), tracks[0])
@@ -141,8 +139,8 @@ class Decoder:
             raise self._damaged(self._decoded_s * promised_bytes / held_bytes)
         if held_bytes > max(promised_bytes, reached_byte) + _WAV_TAG_BYTES:
             raise InputError(
-                f"{self._name} goes on after the {self._decoded_s:.1f} s in its header: join WAV files with sox, "
-                "or mend an unfinished one with `sox --ignore-length OLD NEW`"
+                f"{self._name} goes on after the {self._decoded_s:.1f} s in its header: "
+                "join WAV files with sox, or mend an unfinished one with `sox --ignore-length OLD NEW`"
             )
 
     def _converted(self, frames: Iterator[av.AudioFrame], track: Any) -> Iterator[Samples]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from vap_edge.audio.samples import Samples
+from vap_edge.messages import Fault, Recovered
 
 
 class Heard(NamedTuple):
@@ -24,3 +25,5 @@ class Heard(NamedTuple):
     """The microphones' sound may yet prove to be the agent's echo."""
     missed_echo_s: float = 0.0
     """A leak has just been found, and this much of its echo had already got through."""
+    notices: tuple[Fault | Recovered, ...] = ()
+    """What clients must be told of the hearing itself."""

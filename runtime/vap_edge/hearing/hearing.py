@@ -15,8 +15,9 @@ from vap_edge.hearing.heard import Heard
 from vap_edge.hearing.mute import Mute
 from vap_edge.hearing.offset import Offset
 from vap_edge.hearing.recent import RecentAudio
+from vap_edge.hearing.reference import ReferenceWatch
 from vap_edge.hearing.visitor import Visitor
-from vap_edge.messages import Pair
+from vap_edge.messages import Fault, Pair, Recovered
 from vap_edge.model.bundle import Manifest
 from vap_edge.requests import Agent, AgentAudio
 
@@ -37,6 +38,7 @@ class Hearing:
         self.echo = EchoBank(self.block, rate, config.cancel_echo)
         self.recent = RecentAudio(self.block[:-1], rate, config.history_s)
         self._reference_failed = False  # the agent last spoke with no sound in its audio
+        self._reference = ReferenceWatch(self._block_s)
         self.mute = Mute()
         self.visitor = Visitor(self._block_s, config.floor_db)
         """The listener steps these two, since only the listener knows whether a microphone holds a voice."""
@@ -53,6 +55,10 @@ class Hearing:
     @property
     def levels_db(self) -> Pair:
         return decibels(self.echo.user_power), decibels(self.echo.agent_power)
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        return self._reference.faults
 
     @property
     def barge_in(self) -> bool:
@@ -89,7 +95,14 @@ class Hearing:
         self._reference_failed = unreferenced or (self._reference_failed and not echo.hears_agent)
         self.recent.add(t, silent=unreferenced)
         audible = echo.agent_power > _AGENT_VOICE_POWER
-        return Heard(t, self.block, echo.crosstalk, flag, audible, unreferenced, echo.maybe_echo, missed_s)
+        notices = self._watch_reference(t, flag) if self._agent.has_audio else ()
+        return Heard(
+            t, self.block, echo.crosstalk, flag, audible, unreferenced, echo.maybe_echo, missed_s, notices
+        )
+
+    def _watch_reference(self, t: float, flag: bool) -> tuple[Fault | Recovered, ...]:
+        needed = flag and not (self._microphone_cancels_echo or (self._copy and self._copy.found))
+        return self._reference.step(t, self.echo.agent_power, needed and self.mute.voiced)
 
     def send(self, request: Agent | AgentAudio) -> None:
         if isinstance(request, Agent):
@@ -126,6 +139,7 @@ class Hearing:
         self.lost_s = 0.0
         self._agent.restart()
         self.recent.restart()
+        self._reference.restart()
         self.mute.restart()
         self.echo.restart()
         self.reset()

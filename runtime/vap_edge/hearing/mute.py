@@ -31,6 +31,8 @@ class Mute:
     def reset(self) -> None:
         self.awaits_echo = False
         """The agent has spoken with no reference, and its echo may not have died away."""
+        self.voiced = False
+        """Whether the microphone last held a voice, muted or not."""
         self._lingering_s = 0.0
 
     def echo_removed(self) -> None:
@@ -39,6 +41,7 @@ class Mute:
 
     def step(self, heard: Heard, voiced: bool, step_s: float) -> bool:
         """Whether to mute the last `step_s`, in which the microphone was `voiced` or not."""
+        self.voiced = voiced
         if not self.awaits_echo:
             if not heard.unreferenced:
                 self._lingering_s = self._lingering_s - step_s if voiced else 0.0

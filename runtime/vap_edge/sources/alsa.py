@@ -37,7 +37,7 @@ class Stream(NamedTuple):
 
 
 @functools.cache
-def _silence_libasound() -> object:
+def silence_libasound() -> object:
     """libasound prints its own lines about failures that we report. The cache keeps the handler alive."""
     handler = ctypes.CFUNCTYPE(None)(lambda: None)
     ctypes.CDLL("libasound.so.2").snd_lib_error_set_handler(handler)
@@ -53,7 +53,7 @@ def _is_sound_timer(descriptor: int) -> bool:
     return Path(f"/proc/self/fd/{descriptor}").resolve() == Path("/dev/snd/timer")
 
 
-def _reason(error: Exception) -> str:
+def reason_of(error: Exception) -> str:
     """pyalsaaudio's errors are text alone, with the device's name in brackets at the end."""
     return str(error).partition(" [")[0]
 
@@ -62,14 +62,14 @@ def capture_devices() -> list[str]:
     """The names that `arecord -L` lists."""
     with needs_extra("alsa"):
         import alsaaudio
-    _silence_libasound()
+    silence_libasound()
     return [name for name in alsaaudio.pcms(alsaaudio.PCM_CAPTURE) if name != "null"]
 
 
 def _open_pcm(device: str, wanted: Stream, period_frames: int, periods: int) -> Any:
     with needs_extra("alsa"):
         import alsaaudio
-    _silence_libasound()
+    silence_libasound()
     try:
         return alsaaudio.PCM(
             type=alsaaudio.PCM_CAPTURE,
@@ -88,7 +88,7 @@ def _open_pcm(device: str, wanted: Stream, period_frames: int, periods: int) -> 
         elif "Permission" in str(error):
             remedy = "add this user to the 'audio' group"
         raise DeviceError(
-            f"cannot open the capture device '{device}' ({_reason(error)}): {remedy}"
+            f"cannot open the capture device '{device}' ({reason_of(error)}): {remedy}"
         ) from error
 
 
@@ -163,7 +163,7 @@ class Capture:
                 if count <= 0 or frames >= self._most_frames or time.monotonic() > deadline:
                     break
         except self._failure as error:
-            raise DeviceError(f"{self.device}: {_reason(error)}") from error
+            raise DeviceError(f"{self.device}: {reason_of(error)}") from error
         return (
             formats.decode(b"".join(pieces), self.stream.format, self.stream.channels) if frames > 0 else None
         )
