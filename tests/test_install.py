@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,13 @@ def git(tmp_path_factory):
     installation = Installation(tmp_path_factory.mktemp("git"))
     installation.pip("install", "--no-compile", f"git+{ROOT.as_uri()}")
     return installation
+
+
+def test_the_wheel_is_8_mb_at_most_and_its_text_model_2(wheel):
+    (path,) = wheel.folder.glob("*.whl")
+    assert path.stat().st_size <= 8_000_000
+    with zipfile.ZipFile(path) as archive:
+        assert archive.getinfo("vap_edge/models/text.onnx").file_size <= 2_000_000
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -41,7 +41,7 @@ class _FlatStep(nn.Module):
         return (*outputs.values(), *(state.tensors[slot] for slot in self.slots))
 
 
-def _store_compactly(model: onnx.ModelProto) -> None:
+def store_compactly(model: onnx.ModelProto) -> None:
     """Keep in 16 bits the weights that lose nothing by it. ONNX Runtime widens them once, at load."""
     for tensor in model.graph.initializer:
         values = numpy_helper.to_array(tensor)
@@ -133,7 +133,7 @@ class GraphWriter:
                 onnx.helper.make_tensor_value_info(declared.name, onnx.TensorProto.FLOAT, shape)
             )
         if self.target == "cpu":
-            _store_compactly(model)
+            store_compactly(model)
         else:
             inline_shared_weights(model)
             pad_vector_products(model)

@@ -1,5 +1,6 @@
 """Audio in; frames and turn-taking events out. The service and `replay` are both built on this."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from numpy.typing import NDArray
@@ -12,7 +13,6 @@ from vap_edge.hearing.channels import resolve_roles
 from vap_edge.hearing.hearing import Hearing
 from vap_edge.ipc.wire import RequestLike, decode_request
 from vap_edge.listeners.choice import open_listener
-from vap_edge.listeners.words import WordsListener
 from vap_edge.messages import Gap, Status, TimedMessage
 from vap_edge.model.model import ModelLike
 from vap_edge.requests import (
@@ -22,12 +22,14 @@ from vap_edge.requests import (
     Expect,
     GetStatus,
     Presence,
-    Request,
     Reset,
     Transcript,
 )
 from vap_edge.status import Summarised, Summary, build_status
 from vap_edge.turns.decider import Decider
+from vap_edge.turns.evidence import Finding
+from vap_edge.words.model import load_text_model
+from vap_edge.words.reviser import Reviser
 
 
 class Pipeline(Summarised):
@@ -56,6 +58,7 @@ class Pipeline(Summarised):
         """The agent's audio in the model's last block, however it came."""
         self.recent_audio = self._hearing.recent
         self._listener = open_listener(self.config, loaded, self.roles, self._hearing)
+        self._text_model = load_text_model(self.config.text_model)
         self._closed = False
         self.reset()
 
@@ -78,34 +81,35 @@ class Pipeline(Summarised):
             raise VapEdgeError("the pipeline has been closed: open a new one")
         messages: list[TimedMessage] = []
         for heard in self._hearing.take(as_float(samples, self.channels)):
-            messages += self._decider.take(self._words.step(heard))
+            messages += self._decide(self._listener.step(heard))
+            messages += heard.notices
         if self._listener.mode == "group":  # its frames can end between two blocks
-            messages += self._decider.take(self._words.advance(self.t))
+            messages += self._decide(self._listener.advance(self.t))
         return messages
+
+    def _decide(self, findings: Iterable[Finding]) -> list[TimedMessage]:
+        return self._decider.take(self._words.revised(findings))
 
     def send(self, message: RequestLike) -> list[TimedMessage]:
         """Take a client message, as a dict, a line of JSON or a dataclass, and return what it causes."""
-        request = decode_request(message)
-        return [self.status()] if isinstance(request, GetStatus) else [*self.flush(), *self._apply(request)]
-
-    def _apply(self, request: Request) -> list[TimedMessage]:
-        match request:
+        match request := decode_request(message):
             case Agent() | AgentAudio():
                 self._hearing.send(request)
-            case Activity() | Transcript() | Expect():
-                return self._decider.take(self._words.send(request, self.t))
+            case Activity():
+                return self._decide(self._listener.send(request, self.t))
+            case Transcript() | Expect():
+                return self._decide(self._words.send(request, self.t))
             case Presence(present=present) if present != self._decider.present:
                 self._hearing.visitor.reset()
                 return [*self._decider.set_presence(present, self.t)]
             case Reset():
                 self._hearing.reset()
-                self._words.reset(self.t)
+                self._listener.reset(self.t)
+                self._words.reset()
                 return [*self._decider.reset(self.t)]
+            case GetStatus():
+                return [self.status()]
         return []
-
-    def flush(self) -> list[TimedMessage]:
-        """The frames that have been put off because nothing could happen in them."""
-        return self._decider.take(self._words.catch_up())
 
     def user_audio(self, start: float, end: float) -> Samples:
         """The user's channel with the echo removed, at 16 kHz, between two times in the last minute."""
@@ -115,17 +119,16 @@ class Pipeline(Summarised):
         """Report lost audio, which is not silence. Returns `gap`, then any `cancel` or `resume`."""
         if not 0 <= lost_s < float("inf"):
             raise InputError(f"lost_s is {lost_s}: give the seconds of audio that were lost, or 0 if unknown")
-        late = self.flush()
         self._hearing.lose_audio(lost_s)
         self._listener.lose_audio(self.t)
-        return [*late, Gap(t=self.t, lost_s=round(lost_s, 6)), *self._decider.lose_audio(self.t)]
+        return [Gap(t=self.t, lost_s=round(lost_s, 6)), *self._decider.lose_audio(self.t)]
 
     def reset(self) -> None:
         """Become a new pipeline, for another stream. Unlike a `reset` message, this rewinds `t` too."""
         self._hearing.restart()
         self._listener.restart()
         self._decider = Decider(self._listener.settings, self._listener.hop_s)
-        self._words = WordsListener(self._listener, self._decider.turn)
+        self._words = Reviser(self._text_model, self._listener.settings, self._decider.turn)
 
     def summary(self) -> Summary:
         return Summary.of(self._hearing, self._listener, self._decider)

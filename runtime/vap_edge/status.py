@@ -23,8 +23,8 @@ class Summary(NamedTuple):
     def of(cls, hearing: Hearing, listener: Listener, decider: Decider) -> "Summary":
         # A diarizer tells the people from the agent, whatever the microphone hears.
         barge_in = not listener.uses_microphone or hearing.barge_in
-        echo = hearing.echo
-        return cls(decider.state, listener.mode, barge_in, echo.verdict, echo.delay_s, listener.faults)
+        echo, faults = hearing.echo, hearing.faults + listener.faults
+        return cls(decider.state, listener.mode, barge_in, echo.verdict, echo.delay_s, faults)
 
 
 class Summarised(ABC):

@@ -24,14 +24,22 @@ class Event(NamedTuple):
     start_s: float
     end_s: float
 
+    def is_revised(self, trace: Trace) -> bool:
+        return trace.with_words and self.task == "shift_or_hold"
+
+    def is_scored(self, trace: Trace) -> bool:
+        """Only the user's words are read, so with words only the user's pauses are shifts or holds."""
+        return self.speaker == 1 or not self.is_revised(trace)
+
     def score(self, trace: Trace) -> float:
         pairs = trace.p_next if self.task.startswith("shift") else trace.p_backchannel
         if pairs is None:
             return np.nan
+        chances = trace.shift if self.is_revised(trace) else pairs[:, self.speaker]
         # The hops that end inside the region, or the nearest where none does.
         first, last = (int(t_s / trace.hop_s + 1e-6) for t_s in (self.start_s, self.end_s))
-        region = pairs[first:last] if first < min(last, len(pairs)) else pairs[None, trace.hop_at(self.end_s)]
-        return float(region[:, self.speaker].mean())
+        region = chances[first:last] if first < min(last, len(pairs)) else chances[trace.hop_at(self.end_s)]
+        return float(region.mean())
 
 
 def _silences(activity: ActivityGrid) -> Iterator[tuple[int, int, int, int]]:

@@ -7,6 +7,7 @@ from typing import Protocol
 from tqdm import tqdm
 
 from vap_edge.config.decisions import DecisionSettings
+from vap_edge.errors import printable
 from vap_edge.labels.conversation import Conversation
 from vap_edge_bench.accuracy.report import Report
 from vap_edge_bench.accuracy.tally import Tally
@@ -25,7 +26,7 @@ def tally(systems: Sequence[System], cases: Iterable[Conversation]) -> dict[tupl
     tallies: dict[tuple[str, str], Tally] = defaultdict(Tally)
     for case in tqdm(cases, "scoring", unit=" recordings", disable=None):
         for system in systems:
-            tallies[case.corpus, system.name].add(case, system(case), system.settings)
+            tallies[printable(case.corpus), system.name].add(case, system(case), system.settings)
     return tallies
 
 

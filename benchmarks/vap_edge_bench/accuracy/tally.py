@@ -94,7 +94,8 @@ class Tally:
             labelled = middles < len(case.activity)
             self.voice.append((trace.vad[labelled], case.activity[middles[labelled], 0]))
         for event in find_events(case.activity):
-            self.events[event.task].append((self.recordings, event.score(trace), event.positive))
+            if event.is_scored(trace):
+                self.events[event.task].append((self.recordings, event.score(trace), event.positive))
         if trace.events is not None:
             self.overlaps += [(self.recordings, overlap) for overlap in score_overlaps(case.activity, trace)]
 

@@ -4,7 +4,7 @@ import bisect
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from vap_edge.config import Config
 from vap_edge.config.decisions import DecisionSettings, settings_for
 from vap_edge.errors import InputError
-from vap_edge.labels.annotations import runs
 from vap_edge.labels.audio import SAMPLE_RATE, Audio, blocks
 from vap_edge.labels.conversation import Conversation
 from vap_edge.messages import Frame, TimedMessage
@@ -20,8 +19,12 @@ from vap_edge.model.model import Model
 from vap_edge.model.objective import CERTAIN_LOGIT, LABEL_RATE_HZ
 from vap_edge.model.projector import READERS, Projection
 from vap_edge.pipeline import Pipeline
+from vap_edge.requests import Transcript
 from vap_edge.turns.decider import Decider
 from vap_edge.turns.evidence import Evidence
+from vap_edge.words.model import load_text_model
+from vap_edge.words.reviser import Reviser
+from vap_edge_bench.accuracy.transcripts import Script, Transcripts, agent_flags
 
 Columns = NDArray[np.float64]
 
@@ -41,6 +44,8 @@ class Trace:
     """None for a peer, which makes no decisions."""
     background: Sequence[int] = ()
     """The hops whose `vad` counts as silence."""
+    with_words: bool = False
+    """Whether transcripts revised `shift`."""
 
     @classmethod
     def of(cls, hop_s: float, hops: Iterable[Projection | Frame], events: list[TimedMessage]) -> "Trace":
@@ -69,26 +74,28 @@ class Trace:
 
 
 class Tracer:
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, transcripts: Transcripts | None = None) -> None:
+        self._config, self._transcripts = config, transcripts
         self._model = Model(config.model, backend=config.backend, threads=config.threads)
         self._pipelines: dict[int, Pipeline] = {}
         self.name = f"{self._model.manifest.name} ({self._model.manifest.precision})"
         self.settings: DecisionSettings = settings_for(self._model.manifest.thresholds, config.decisions)
 
     def __call__(self, case: Conversation) -> Trace:
+        words = self._transcripts(case) if self._transcripts else []
         if case.audio is None:
             assert case.activity is not None
-            return self._from_labels(case.activity)
-        channels = case.audio.shape[1]
+            trace = self._from_labels(case.activity, words)
+        else:
+            trace = self._from_audio(case.audio, sorted(agent_flags(case) + words, key=lambda step: step[0]))
+        return replace(trace, with_words=bool(words))
+
+    def _from_audio(self, audio: Audio, script: Script) -> Trace:
+        channels = audio.shape[1]
         if channels not in self._pipelines:
             self._pipelines[channels] = Pipeline(self._model, SAMPLE_RATE, channels, config=self._config)
         pipeline = self._pipelines[channels]
         pipeline.reset()
-        # An agent that is labelled but not recorded says when it speaks, as it would over the socket.
-        flags = (
-            runs(case.activity[:, 1]).ravel().tolist() if case.activity is not None and channels == 1 else []
-        )
         events: list[TimedMessage] = []
 
         def frames(messages: Iterable[TimedMessage]) -> Iterator[Frame]:
@@ -98,9 +105,9 @@ class Tracer:
                 else:
                     events.append(message)
 
-        return Trace.of(pipeline.hop_s, frames(_play(pipeline, case.audio, flags)), events)
+        return Trace.of(pipeline.hop_s, frames(_play(pipeline, audio, script)), events)
 
-    def _from_labels(self, activity: NDArray[np.bool_]) -> Trace:
+    def _from_labels(self, activity: NDArray[np.bool_], script: Script) -> Trace:
         """The predictor and the decisions, with the labels in place of the encoders."""
         from vap_edge.model.backends.onnx_graph import StreamState, zeroed
         from vap_edge.model.backends.onnx_runtime import Sessions
@@ -115,34 +122,40 @@ class Tracer:
         predictor = sessions.bind(graph, inputs, outputs, StreamState(graph, sessions.initial_state))
         voices = [inputs[name][:, 0, 0] for encoder in manifest.encoders for name in encoder.outputs]
         decider = Decider(self.settings, manifest.hop_s)
-        stride = round(manifest.hop_s * LABEL_RATE_HZ)
+        reviser = Reviser(load_text_model(self._config.text_model), self.settings, decider.turn)
+        stride, unsent = round(manifest.hop_s * LABEL_RATE_HZ), deque(script)
         events: list[TimedMessage] = []
 
-        def projections() -> Iterator[Projection]:
+        def frames() -> Iterator[Frame]:
             for hop, active in enumerate(activity[stride - 1 :: stride], 1):
+                t = round(hop * manifest.hop_s, 6)
+                while unsent and unsent[0][0] < t:
+                    sent_s, request = unsent.popleft()
+                    assert isinstance(request, Transcript)
+                    events.extend(decider.take(reviser.send(request, sent_s)))
                 for voice in voices:
                     voice[:] = (2.0 * active[: len(voice)] - 1) * CERTAIN_LOGIT
                 predictor.run()
-                yield (projection := READERS[manifest.head](outputs))
+                projection = READERS[manifest.head](outputs)
+                frame = Frame(t=t, shift=projection.shift, **projection._asdict())
                 # Labels have no sound, so an overlap is a backchannel until it is too long for one.
-                evidence = Evidence(
-                    hop * manifest.hop_s, *projection.vad, projection.shift, user_backchannel=1.0
-                )
-                events.extend(decider.step(evidence))
+                evidence = Evidence(t, *projection.vad, projection.shift, user_backchannel=1.0)
+                revised, *caused = decider.take(reviser.revised([frame, evidence]))
+                assert isinstance(revised, Frame)
+                events.extend(caused)
+                yield revised
 
-        return Trace.of(manifest.hop_s, projections(), events)
+        return Trace.of(manifest.hop_s, frames(), events)
 
 
-def _play(pipeline: Pipeline, audio: Audio, flag_frames: Sequence[int]) -> Iterator[TimedMessage]:
-    """The agent's flag goes up and down by turns, at these frames of the label grid."""
-    changes = deque(enumerate(frame * (SAMPLE_RATE // LABEL_RATE_HZ) for frame in flag_frames))
-    position = 0
+def _play(pipeline: Pipeline, audio: Audio, script: Script) -> Iterator[TimedMessage]:
+    unsent, position = deque((round(t * SAMPLE_RATE), request) for t, request in script), 0
     for block in blocks(audio):
         end = position + len(block)
-        while changes and changes[0][1] < end:
-            index, at = changes.popleft()
+        while unsent and unsent[0][0] < end:
+            at, request = unsent.popleft()
             yield from pipeline.push(block[: at - position])
-            yield from pipeline.send({"type": "agent", "speaking": index % 2 == 0})
+            yield from pipeline.send(request)
             block, position = block[at - position :], at
         yield from pipeline.push(block)
         position = end

@@ -8,7 +8,7 @@ from vap_edge.errors import InputError, needs_extra
 
 
 def add_parser(commands: Commands) -> None:
-    summary = "train lite and mimi; run it again to resume"
+    summary = "train lite, mimi and the text model; run it again to resume"
     parser = commands.add_parser("train", help=summary, description=summary)
     parser.add_argument("data", type=Path, metavar="DATA", help="the corpora: see docs/training.md")
     parser.add_argument(
@@ -24,6 +24,7 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--no-mimi", action="store_true", help="only lite, with no teacher: quicker and worse"
     )
+    parser.add_argument("--text-only", action="store_true", help="only the text model: minutes on one core")
     parser.add_argument("--scale", type=float, default=1.0, help="of every stage's length (default: 1)")
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
     parser.add_argument("--device", choices=("cpu", "cuda"), help="default: cuda, if there is one")
@@ -47,5 +48,5 @@ def run(args: argparse.Namespace) -> None:
     cache = args.cache or args.output / "cache"
     loader = CorpusLoader(args.data, cache, args.extras, args.recordings, args.scale)
     trainer = Trainer(loader, args.output / "checkpoints", device, args.seed)
-    for bundle in train(trainer, args.output, with_mimi=not args.no_mimi):
-        print(f"Wrote {bundle}")
+    for path in train(trainer, args.output, with_mimi=not args.no_mimi, text_only=args.text_only):
+        print(f"Wrote {path}")

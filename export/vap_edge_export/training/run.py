@@ -9,6 +9,7 @@ from vap_edge_export.checkpoints.mimi import MIMI
 from vap_edge_export.exporter import export
 from vap_edge_export.network.model import VapNetwork
 from vap_edge_export.own_models import assemble, load_own_model, save_weights
+from vap_edge_export.training.text.export import write_text_model
 from vap_edge_export.training.thresholds import calibrate_thresholds
 from vap_edge_export.training.trainer import Trainer
 
@@ -42,12 +43,16 @@ def write_model(network: VapNetwork, name: str, data: Path, output: Path) -> Pat
     return output / name
 
 
-def train(trainer: Trainer, output: Path, with_mimi: bool) -> Iterator[Path]:
-    """Yields each bundle's folder once it is written."""
+def train(trainer: Trainer, output: Path, with_mimi: bool, text_only: bool = False) -> Iterator[Path]:
+    """Yields the text model's file and each bundle's folder, once it is written."""
     data = trainer.loader.data
-    if not (data / "speech/pauses.csv").is_file():
-        raise InputError(f"{data} has no speech/pauses.csv: docs/training.md lists what training needs")
+    needed = "switchboard/train.words.tsv.xz" if text_only else "speech/pauses.csv"
+    if not (data / needed).is_file():
+        raise InputError(f"{data} has no {needed}: docs/training.md lists what training needs")
     _check_resumable(trainer, with_mimi)
+    yield write_text_model(*trainer.text(), output / "text.onnx")
+    if text_only:
+        return
     teacher = trainer.mimi_encoder(MIMI.download()) if with_mimi else None
     voice = trainer.lite_encoder(teacher)
     predictor = trainer.predictor(voice)

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from vap_edge.labels.annotations import Segment, Speakers, read_annotations
-from vap_edge.labels.switchboard import read_calls
+from vap_edge.labels.annotations import Speakers, read_annotations
+from vap_edge.labels.switchboard import read_calls, spoken_text
 
 _PAUSE_S = 0.2
 _MAX_WORDS = 7
@@ -50,13 +50,6 @@ class Line(NamedTuple):
     """What the speaker went on to say. It is synthesised and cut off, which leaves the voice in mid-turn."""
 
 
-def _spoken(words: list[Segment]) -> str:
-    """Words as they sound, without the transcribers' marks for laughter, variants and unsaid parts."""
-    text = " ".join(word.text for word in words).replace("um-hum", "mm-hmm")
-    text = re.sub(r"\[laughter-(\S+)\]", r"\1", text)
-    return " ".join(re.sub(r"\[\S*?\]|_1|[{}]|-(?= |$)", "", text).split())
-
-
 def _call_lines(call: Speakers) -> Iterator[Line]:
     for words, heard in (call.values(), list(call.values())[::-1]):
         heard_starts = [word.start_s for word in heard]
@@ -64,13 +57,13 @@ def _call_lines(call: Speakers) -> Iterator[Line]:
         for index, (word, following) in enumerate(itertools.pairwise(words)):
             if following.start_s - word.end_s < _PAUSE_S:
                 continue
-            text = _spoken(words[first : index + 1][-_MAX_WORDS:])
+            text = spoken_text(words[first : index + 1][-_MAX_WORDS:])
             first = index + 1
             before, during, after = (
                 bisect.bisect(heard_starts, t) for t in (word.end_s - 1, word.end_s, following.start_s)
             )
             if before == after and following.start_s - word.end_s < 2:
-                yield Line(text, False, _spoken(words[first : first + 3]))
+                yield Line(text, False, spoken_text(words[first : first + 3]))
             elif before == during and after - during >= 4:
                 yield Line(text + ("?" if _ASKS.match(text) else "."), True)
 

@@ -8,9 +8,9 @@ from tqdm import tqdm
 
 from vap_edge.config import Config
 from vap_edge.labels.conversation import Conversation
-from vap_edge.labels.pauses import MIN_PAUSE_S, Pause, caller_pause_outlasts
+from vap_edge.labels.pauses import Pause, caller_pause_outlasts
 from vap_edge.model.bundle import load_bundle
-from vap_edge_bench.accuracy.cutoffs import PauseTrace, Sweep, trace_pauses
+from vap_edge_bench.accuracy.cutoffs import Sweep, trace_pauses
 from vap_edge_bench.accuracy.traces import Tracer
 from vap_edge_bench.lobby.material import Material, with_hiss
 
@@ -23,6 +23,8 @@ _FIXED = {
     "timeout_s": 1.92,
     "prepare_threshold": 0.6,
     "hold_threshold": 0.45,
+    "brief_answer_odds": 6.0,
+    "backchannel_threshold": 1.0,  # never: on real calls they foresee a backchannel no better than chance
     "min_interruption_s": 0.32,
     "max_backchannel_s": 1.0,
     "yield_threshold": 0.0,
@@ -31,7 +33,6 @@ _FIXED = {
     "resume_silence_s": 0.44,
 }
 _CUT_OFFS = {"lite": 0.08, "mimi": 0.07}
-_NODDED_HOLDS = 0.3
 
 
 def _endless_holds(data: Path) -> Iterator[Conversation]:
@@ -45,15 +46,10 @@ def _endless_holds(data: Path) -> Iterator[Conversation]:
 def calibrate_thresholds(bundle: Path, data: Path) -> dict[str, float]:
     budget = _CUT_OFFS[load_bundle(bundle).manifest.name]
     tracer = Tracer(Config(model=str(bundle.resolve()), decisions=_FIXED))
-    holds, nods = list[PauseTrace](), []
-    for case in tqdm(_endless_holds(data), "thresholds", unit=" pauses", disable=None):
-        trace = tracer(case)
-        holds += trace_pauses(case, trace, tracer.settings)
-        assert trace.p_backchannel is not None
-        nods.append(trace.p_backchannel[trace.hop_at(case.pauses[0].start_s + MIN_PAUSE_S), 1])
+    cases = tqdm(_endless_holds(data), "thresholds", unit=" pauses", disable=None)
+    holds = [hold for case in cases for hold in trace_pauses(case, tracer(case), tracer.settings)]
     sweep = Sweep.of(holds, [_FIXED["min_silence_s"]], [_FIXED["timeout_s"]])
     cut_offs = caller_pause_outlasts(sweep.speaks_s).mean(axis=1)
     # Between the sweep's own steps. Cut-offs fall as the threshold rises.
     take = np.interp(-budget, -cut_offs, [policy.take_threshold for policy in sweep.policies])
-    found = {"take_threshold": take, "backchannel_threshold": np.quantile(nods, 1 - _NODDED_HOLDS)}
-    return _FIXED | {name: float(f"{value:.3g}") for name, value in found.items()}
+    return _FIXED | {"take_threshold": round(float(take), 3)}

@@ -14,6 +14,7 @@ from vap_edge_export.checkpoints.mimi import load_mimi
 from vap_edge_export.network.lite import LOGITS, LiteEncoder
 from vap_edge_export.network.mimi import MimiEncoder
 from vap_edge_export.network.model import Tensors
+from vap_edge_export.network.text import TextNetwork
 from vap_edge_export.network.timing import TimingPredictor
 from vap_edge_export.training.acoustics import record
 from vap_edge_export.training.batches import Batches, Draw, draw_dialogue, draw_speech, draw_timing
@@ -22,6 +23,7 @@ from vap_edge_export.training.loop import fit, save_whole
 from vap_edge_export.training.losses import EncoderStudent, hear, predictor_loss
 from vap_edge_export.training.probe import fit_head
 from vap_edge_export.training.selection import SelectionSet
+from vap_edge_export.training.text.fitting import fit_text, read_turns
 
 _PROBE_STEPS = 240
 _ENCODER_STEPS = 7500
@@ -71,6 +73,11 @@ class Trainer:
         loss, batches = partial(student.loss, teacher=teacher), partial(self._batches, draw_speech, 1)
         fit(student, loss, batches, self._scaled(_ENCODER_STEPS), self.run / "lite-encoder.pt")
         return student.encoder
+
+    def text(self) -> tuple[TextNetwork, list[str]]:
+        """The network and its vocabulary. It is small enough for any CPU."""
+        turns = read_turns(self.loader.data, self.seed, self.loader.scale)
+        return fit_text(turns, self.run / "text.pt", self.seed, self.loader.scale)
 
     @torch.no_grad()
     def _dialogues(self, voice: LiteEncoder) -> Tensors:

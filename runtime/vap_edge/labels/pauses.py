@@ -1,6 +1,7 @@
 """The user's pauses: which end a turn and which do not."""
 
 import csv
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +42,21 @@ def caller_pause_outlasts(wait_s: ArrayLike) -> NDArray[np.float64]:
     return 1 - np.interp(np.asarray(wait_s), _CALLER_PAUSES_S, _CALLER_SHARES)
 
 
+def _talked_through(agent: NDArray[np.bool_], onset: int, end: int) -> bool:
+    return bool(agent[onset : end + LABEL_RATE_HZ // 2].mean() > 0.5)
+
+
+def user_phrases(activity: NDArray[np.bool_]) -> Iterator[tuple[float, float]]:
+    """For each stretch of the user's speech: when its turn began, and when the stretch ended."""
+    agent, turn_start, last_end, over = activity[:, 1], 0, 0, True
+    for onset, end in runs(activity[:, 0]).tolist():
+        paused = onset - last_end >= MIN_PAUSE_S * LABEL_RATE_HZ
+        if not last_end or (paused and (over or agent[last_end:onset].sum() >= _MIN_TURN_S * LABEL_RATE_HZ)):
+            turn_start = onset
+        last_end, over = end, _talked_through(agent, onset, end)
+        yield turn_start / LABEL_RATE_HZ, end / LABEL_RATE_HZ
+
+
 def find_pauses(activity: NDArray[np.bool_]) -> list[Pause]:
     """From [frames, 2] on the label grid.
 
@@ -51,7 +67,7 @@ def find_pauses(activity: NDArray[np.bool_]) -> list[Pause]:
     spoken = runs(user)
     pauses = []
     for (onset, start), end in zip(spoken, [*spoken[1:, 0], None], strict=False):
-        if start == len(user) or agent[onset : start + LABEL_RATE_HZ // 2].mean() > 0.5:
+        if start == len(user) or _talked_through(agent, onset, start):
             continue
         ends_turn = end is None or agent[start:end].sum() >= _MIN_TURN_S * LABEL_RATE_HZ
         if ends_turn or end - start <= _MAX_HOLD_S * LABEL_RATE_HZ:

@@ -27,6 +27,13 @@ def read_calls(path: Path) -> dict[str, Speakers]:
     return calls
 
 
+def spoken_text(words: list[Segment]) -> str:
+    """Words as they sound, without the transcribers' marks for laughter, variants and unsaid parts."""
+    text = " ".join(word.text for word in words).replace("um-hum", "mm-hmm")
+    text = re.sub(r"\[laughter-(\S+)\]", r"\1", text)
+    return " ".join(re.sub(r"\[\S*?\]|_1|[{}]|-(?= |$)", "", text).split())
+
+
 def call_activity(call: Speakers) -> NDArray[np.bool_]:
     """[frames, 2] on the label grid. Gaps of up to 100 ms between words count as speech."""
     frames = round(max(word.end_s for words in call.values() for word in words) * LABEL_RATE_HZ)

@@ -61,9 +61,6 @@ class AutoListener(Listener):
                 yield Recovered(t=finding.t, code=finding.code)
                 return
 
-    def catch_up(self) -> Iterable[Finding]:
-        return self._current.catch_up()
-
     def send(self, activity: Activity, t: float) -> list[Finding]:
         switch = [self._switch_to(self._group, t)] if self._current is self._dyad else []
         return [*switch, *self._group.send(activity, t)]

@@ -32,10 +32,6 @@ class Listener(ABC):
         """The stream has reached `t`, part of the way through a block."""
         return ()
 
-    def catch_up(self) -> Iterable[Finding]:
-        """Work through any blocks that it has put off."""
-        return ()
-
     def send(self, activity: Activity, t: float) -> Iterable[Finding]:
         """Take a client's message, which holds from `t` on."""
         return ()

@@ -52,7 +52,7 @@ class Turn:
         self._latest: Words | None = None
         self._awaited: _Speech | None = None  # a turn that is over, and whose words have yet to come
         self._agent_spoke = -math.inf
-        self._talking = self._sure = False
+        self._talking = False
         self.prompted = False
         """It began as the agent spoke, or soon after."""
         self.close()
@@ -80,10 +80,9 @@ class Turn:
             within_s = _RESUMES_OFFER_S if state == "offered" else _RESUMES_REMARK_S * self._open
             if state not in ("user", "overlap") and max(_since(end, onset), 0) >= within_s:
                 number, start = number + 1, onset
-                self.prompted, self._sure = _since(self._agent_spoke, onset) < _PROMPT_LASTS_S, False
+                self.prompted = _since(self._agent_spoke, onset) < _PROMPT_LASTS_S
             self._may_claim = agent.speaking
         self._speech, self._open = _Speech(number, start, last_onset, t), True
-        self._sure = self._sure or user.sure
 
     def age_s(self, t: float) -> float:
         return _since(self._speech.start, t)
@@ -139,7 +138,7 @@ class Turn:
         """Each transcript replaces the last, unless it has been overtaken by one that covers more."""
         overtaken = self._latest is not None and words.end < self._latest.end
         awaited = self._awaited
-        if awaited and awaited is not self._speech and (words.end <= self._speech.start or not self._sure):
+        if awaited and awaited is not self._speech and words.end <= self._speech.start:
             return self._utterance(words.t, words)  # they are of the turn before this one
         if not overtaken or self._speech.is_covered_by(words):
             self._latest = words

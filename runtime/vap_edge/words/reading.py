@@ -1,10 +1,24 @@
 """Reading one transcript."""
 
+import re
+
 from vap_edge.requests import Transcript
 from vap_edge.turns.evidence import Words
+from vap_edge.words.model import TextModel
 from vap_edge.words.numbers import count_digits
 from vap_edge.words.remarks import claims_floor, is_yes_or_no
-from vap_edge.words.tokens import tokens_of
+from vap_edge.words.tokens import READ_CHARACTERS, tokens_of
+
+# The words and the sound tell partly the same thing.
+_TRUST = 0.8
+# The log odds that a recogniser's last mark adds. One that writes sentences leaves it off an unfinished one.
+_MARKS = (
+    (("...", "\N{HORIZONTAL ELLIPSIS}", ",", "-", "\N{EM DASH}"), -1.5),
+    (("?",), 0.8),
+    ((".", "!"), 0.2),
+)
+_NO_MARK = -0.8
+_WRITES_SENTENCES = re.compile(r"^(?!I\b)[A-Z]|[a-z][.,?!] ")
 
 
 def _is_english(language: str | None) -> bool:
@@ -12,11 +26,21 @@ def _is_english(language: str | None) -> bool:
     return not language or language.lower().startswith("en")
 
 
-def read(transcript: Transcript, t: float) -> Words:
+def _punctuation_log_odds(text: str) -> float:
+    text = text.strip(" \t\r\n\"'")
+    unmarked = _NO_MARK if _WRITES_SENTENCES.search(text[:READ_CHARACTERS]) else 0.0
+    return next((log_odds for marks, log_odds in _MARKS if text.endswith(marks)), unmarked)
+
+
+def read(transcript: Transcript, t: float, model: TextModel) -> Words:
     """`t` is when it came. It can't cover speech that is later than that."""
     end = t if transcript.end is None else min(transcript.end, t)
     tokens = tokens_of(transcript.text)
-    words = Words(t, transcript.text if tokens else None, end, digits=count_digits(tokens))
+    if not tokens:  # "", "..." and "[noise]" are how a recogniser says that it heard none
+        return Words(t, None if transcript.text.isascii() else transcript.text.strip() or None, end)
+    words = Words(t, transcript.text, end, digits=count_digits(tokens))
     if not _is_english(transcript.language):
         return words
-    return words._replace(claim=claims_floor(tokens), yes_or_no=is_yes_or_no(tokens))
+    if (log_odds := model.log_odds(tokens)) is not None:
+        log_odds = _TRUST * log_odds + _punctuation_log_odds(transcript.text)
+    return words._replace(log_odds=log_odds, claim=claims_floor(tokens), yes_or_no=is_yes_or_no(tokens))

@@ -45,28 +45,30 @@ def _for_digits(usual: Revision, digits: int | None, count: int | None) -> Revis
     )
 
 
+def _usual(settings: DecisionSettings, read: float | None, brief_answer: bool) -> Revision:
+    # A single word seldom sounds finished, though as an answer it often is.
+    log_odds = (read or 0.0) + brief_answer * math.log(settings.brief_answer_odds)
+    longer = _UNFINISHED_TIMEOUT if read is not None and read < _UNFINISHED else 1
+    return Revision(log_odds, settings.min_silence_s, settings.timeout_s * longer)
+
+
 def revise(settings: DecisionSettings, expect: Expect | None, turn: Turn) -> Revision | None:
     """None where the sound alone decides."""
     words, brief = turn.words, turn.length_s <= _BRIEF_S
-    if words and words.log_odds is not None:
-        longer = _UNFINISHED_TIMEOUT if words.log_odds < _UNFINISHED else 1
-        usual = Revision(words.log_odds, settings.min_silence_s, settings.timeout_s * longer)
-    else:
-        # A single word seldom sounds finished, though as an answer it mostly is.
-        answers = brief and (turn.prompted or expect is not None)
-        log_odds = math.log(settings.brief_answer_odds) if answers else 0.0
-        if not log_odds and expect is None:
-            return None
-        usual = Revision(log_odds, settings.min_silence_s, settings.timeout_s)
+    read = words.log_odds if words else None
     if expect is None:
-        return usual
+        brief_answer = brief and turn.prompted
+        return _usual(settings, read, brief_answer) if read is not None or brief_answer else None
+    usual = _usual(settings, read, brief and expect.answer in ("yes_no", "short"))
     if expect.answer == "digits":
-        whole = words is not None and words.digits == expect.count
-        return _finished(settings) if whole else _for_digits(usual, words and words.digits, expect.count)
-    if expect.answer == "yes_no":
-        understood = words is not None and words.log_odds is not None
-        if (words and words.yes_or_no) or (brief and not understood):
-            return _finished(settings)
+        digits = words.digits if words else None
+        return (
+            _finished(settings)
+            if digits and digits == expect.count
+            else _for_digits(usual, digits, expect.count)
+        )
+    if expect.answer == "yes_no" and ((words and words.yes_or_no) or (brief and read is None)):
+        return _finished(settings)
     scale = PATIENCE_SCALES[_PATIENCE[expect.answer]]
     return Revision(
         usual.log_odds - math.log(scale.shift_odds),

@@ -8,7 +8,7 @@ from vap_edge.words.numbers import DIGIT, with_digits
 LETTER = "_"
 """Stands for a letter that is spelt out."""
 
-_READ_CHARACTERS = 320
+READ_CHARACTERS = 320
 _LONGEST_LOOP = 8
 _SPELLINGS = [
     (re.compile(pattern), replacement)
@@ -30,9 +30,9 @@ _SPELLINGS = [
 _WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*|\d+")
 
 
-def words_of(text: str) -> list[str]:
+def _last_words(text: str) -> list[str]:
     """In lower case, with one spelling for each hum and sign."""
-    text = unicodedata.normalize("NFKC", text).lower()
+    text = unicodedata.normalize("NFKC", text.rstrip()[-READ_CHARACTERS:]).lower()[-READ_CHARACTERS:]
     for pattern, replacement in _SPELLINGS:
         text = pattern.sub(replacement, text)
     return _WORD.findall(text)
@@ -53,6 +53,6 @@ def _without_loops(tokens: list[str]) -> list[str]:
 
 def tokens_of(text: str) -> list[str]:
     """Of the end of the text, where it is long, so that any transcript costs the same."""
-    words = with_digits(words_of(text[-_READ_CHARACTERS:]))
+    words = with_digits(_last_words(text))
     spelt = [LETTER if len(word) == 1 and "b" <= word <= "z" and word != "i" else word for word in words]
     return _without_loops(spelt)

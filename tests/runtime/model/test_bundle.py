@@ -1,6 +1,5 @@
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,12 +21,6 @@ def edit(folder, change):
     manifest = json.loads((folder / "manifest.json").read_text())
     change(manifest)
     (folder / "manifest.json").write_text(json.dumps(manifest))
-
-
-def test_the_models_leave_room_for_the_code_in_a_wheel_of_8_mb():
-    folders = BUILT_IN, BUILT_IN.parent / "demo", Path(__file__).parents[3] / "export/vap_edge_export/weights"
-    files = (path for folder in folders for path in folder.rglob("*") if path.is_file())
-    assert sum(path.stat().st_size for path in files) < 7_000_000
 
 
 def test_installed_bundles_are_found_by_name(copy, tmp_path, monkeypatch):
