@@ -85,8 +85,7 @@ def config_from(args: argparse.Namespace, more: dict[str, object] | None = None)
 
 def replay_from(args: argparse.Namespace) -> "Replay":
     """What the replay options name. Close it afterwards."""
-    from vap_edge.config import load_config
     from vap_edge.tape.replay import Replay
 
     options = {"model": args.model, "backend": args.backend, "group.source": args.group}
-    return Replay(args.audio, args.agent_audio, load_config(args.config), options)
+    return Replay(args.audio, args.agent_audio, args.config, options)

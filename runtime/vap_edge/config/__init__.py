@@ -10,7 +10,7 @@ import tomli
 
 from vap_edge.audio.formats import FormatName
 from vap_edge.audio.samples import MAX_CHANNELS, MAX_RATE, MIN_RATE
-from vap_edge.config.decisions import DecisionSettings
+from vap_edge.config.decisions import SET_BY_PATIENCE, DecisionSettings
 from vap_edge.config.validation import convert
 from vap_edge.errors import InputError
 from vap_edge.messages import AGENT
@@ -18,6 +18,7 @@ from vap_edge.model.backends import MAX_THREADS, BackendName
 from vap_edge.requests import MAX_GROUP, Name
 
 MAX_CONFIG_BYTES = 1 << 20
+_PATH_KEYS = ("model", "text_model", "socket.path", "group.table")
 
 Channel = Annotated[int, msgspec.Meta(ge=0, lt=MAX_CHANNELS)]
 Text = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")]
@@ -144,26 +145,32 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}") from error
 
 
-def load_config(source: ConfigLike = None) -> Config:
-    """Read and check a config. Paths in a file are relative to that file."""
+def _written_keys(source: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, Any]:
+    """A config's table, unchecked and with no defaults. Paths in a file are taken from its folder."""
+    if isinstance(source, Mapping):
+        return dict(source)
+    path = Path(source)
+    table = _read(path)
+    for key in _PATH_KEYS:
+        section, _, name = key.rpartition(".")
+        holder = table.get(section) if section else table
+        value = holder.get(name) if isinstance(holder, dict) else None
+        if holder and value and isinstance(value, str) and (key != "model" or os.sep in value):
+            holder[name] = str(path.absolute().parent / os.path.expanduser(value))  # noqa: PTH111
+    return table
+
+
+def load_config(source: ConfigLike = None, under: Mapping[str, Any] | None = None) -> Config:
+    """Read and check a config. Keys that it does not have come from `under`, or else are the defaults."""
     if isinstance(source, Config):
         source = msgspec.to_builtins(source)
-    if source is None or isinstance(source, Mapping):
-        return _checked(source or {}, "the config")
-    path = Path(source)
-    config = _checked(_read(path), str(path))
-
-    def beside(name: str | None) -> str | None:
-        return name and str(path.absolute().parent / os.path.expanduser(name))  # noqa: PTH111
-
-    model = beside(config.model) if os.sep in config.model else None
-    paths = {
-        "model": model,
-        "text_model": beside(config.text_model),
-        "socket.path": beside(config.socket.path),
-        "group.table": beside(config.group.table),
-    }
-    return overridden(config, paths)
+    table = dict(under or {})
+    for key, value in _written_keys({} if source is None else source).items():
+        below = table.get(key)
+        if key == "decisions" and isinstance(value, dict) and "patience" in value and below:
+            below = {name: each for name, each in below.items() if name not in SET_BY_PATIENCE}
+        table[key] = below | value if isinstance(below, dict) and isinstance(value, dict) else value
+    return _checked(table, os.fspath(source) if isinstance(source, str | os.PathLike) else "the config")
 
 
 def overridden(config: Config, options: Mapping[str, object]) -> Config:

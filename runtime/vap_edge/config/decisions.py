@@ -21,6 +21,7 @@ class _Scale(NamedTuple):
     timeout: float
 
 
+SET_BY_PATIENCE = ("min_silence_s", "timeout_s", "take_threshold", "prepare_threshold", "hold_threshold")
 PATIENCE_SCALES = {"quick": _Scale(0.7, 0.35, 0.8), "patient": _Scale(2.0, 2.5, 1.4)}
 
 

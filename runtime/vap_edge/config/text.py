@@ -1,6 +1,7 @@
 """A config as TOML, for the commands that write one."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -34,4 +35,7 @@ def with_absolute_paths(config: Config) -> Config:
 
 def as_toml(config: Config) -> str:
     """Only what differs from the defaults. Paths are made absolute, so the file can move."""
-    return tomli_w.dumps(changes(with_absolute_paths(config)))
+    text = tomli_w.dumps(changes(with_absolute_paths(config)))
+    text.encode()  # refuses a path that is not UTF-8, before any file is made
+    # A terminal may obey these too. They can only be inside a string.
+    return re.sub("[\x80-\x9f]", lambda control: f"\\u{ord(control[0]):04x}", text)

@@ -11,7 +11,7 @@ import numpy as np
 from vap_edge.audio import formats
 from vap_edge.audio.files import is_tape
 from vap_edge.audio.samples import Samples
-from vap_edge.config import Config, load_config, overridden
+from vap_edge.config import Config, ConfigLike, load_config, overridden
 from vap_edge.config.text import changes
 from vap_edge.errors import BackendError, InputError
 from vap_edge.ipc import wire
@@ -31,19 +31,11 @@ class Step(NamedTuple):
     messages: list[TimedMessage]
 
 
-def _taped_config(tape: TapeReader, given: Config, options: Mapping[str, object]) -> Config:
-    """The tape's own, with whatever the user has set in its place."""
-    table = dict(tape.header.config)
-    for key, value in changes(given).items():
-        table[key] = table.get(key, {}) | value if isinstance(value, dict) else value
-    return overridden(load_config(table), options)
-
-
 class Replay:
-    """`options` are dotted keys, which take precedence over `config`."""
+    """`options` are dotted keys, which take precedence over `config`, as its keys do over a tape's."""
 
     def __init__(
-        self, path: str, agent_path: str | None, config: Config, options: Mapping[str, object]
+        self, path: str, agent_path: str | None, config: ConfigLike, options: Mapping[str, object]
     ) -> None:
         self._source: Recording | TapeReader
         with ExitStack() as opened:
@@ -51,12 +43,14 @@ class Replay:
                 if agent_path:
                     raise InputError(f"{path} is a tape, which holds the agent too: drop {agent_path}")
                 self._source = tape = opened.enter_context(closing(TapeReader(Path(path))))
-                header, config = tape.header, _taped_config(tape, config, options)
+                header = tape.header
+                written = changes(config) if isinstance(config, Config) else config
+                config = overridden(load_config(written, under=header.config), options)
                 pipeline = Pipeline(sample_rate=header.sample_rate, channels=header.channels, config=config)
                 if pipeline.manifest.hashes != header.model_hashes:
                     log.warning("%s was recorded with another model, so its decisions may differ", path)
             else:
-                config = overridden(config, options)
+                config = overridden(load_config(config), options)
                 if agent_path and config.group.has_microphones:
                     raise InputError(
                         "a group is one file: put the agent on a channel of it, and set audio.agent_channel"

@@ -1,5 +1,6 @@
 import json
 import math
+import operator
 import threading
 from contextlib import closing
 
@@ -116,6 +117,29 @@ def test_a_config_changes_only_the_keys_that_it_sets(tmp_path, toy_model):
     with closing(Replay(str(tmp_path / "a.tape"), None, config, {})) as replay:
         assert replay.pipeline.config.decisions == {"timeout_s": 0.7, "min_silence_s": 0.3}
         assert replay.pipeline.manifest.name == "toy"
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "expected"),
+    [
+        ('model = "lite"', "model", "lite"),
+        ("[audio]\ncancel_echo = true", "audio.cancel_echo", True),
+        ("[audio]\nagent_channel = 0", "audio.agent_channel", 0),  # right only beside the tape's user_channel
+        ("[audio]\nagent_channel = 0", "audio.cancel_echo", False),
+        ('[decisions]\npatience = "quick"', "decisions", {"patience": "quick", "max_backchannel_s": 0.9}),
+    ],
+)
+def test_a_key_that_is_written_wins_even_if_it_is_the_default(tmp_path, toy_model, text, key, expected):
+    audio = {"cancel_echo": False, "user_channel": 1, "agent_channel": "none"}
+    taped = {
+        "model": str(toy_model),
+        "audio": audio,
+        "decisions": {"timeout_s": 0.7, "max_backchannel_s": 0.9},
+    }
+    (tmp_path / "a.tape").write_bytes(MAGIC + packed(Header(1, 16_000, 2, taped, {})))
+    (tmp_path / "a.toml").write_text(text)
+    with closing(Replay(str(tmp_path / "a.tape"), None, tmp_path / "a.toml", {})) as replay:
+        assert operator.attrgetter(key)(replay.pipeline.config) == expected
 
 
 def test_a_killed_recording_of_a_device_replays_exactly(tmp_path, toy_model):
