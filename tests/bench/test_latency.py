@@ -8,8 +8,9 @@ import pytest
 
 from tests.support.commands import assert_refused, run
 from vap_edge import Pipeline
+from vap_edge.tools import timing
 from vap_edge_bench.latency import process, steps
-from vap_edge_bench.latency.report import Report, Spread, table
+from vap_edge_bench.latency.report import Live, Report, Spread, table
 
 
 def test_the_report_has_every_figure(tmp_path, toy_model):
@@ -41,6 +42,47 @@ def test_a_model_slower_than_its_hop_misses_every_deadline(toy_model, paced):
         measured = steps.measure(pipeline, np.zeros((3 * 640, 1), np.float32), paced=paced)
     assert measured.missed_deadlines == measured.hops == 3
     assert measured.real_time_factor > 1
+
+
+@pytest.mark.parametrize(
+    ("late_s", "step_s", "queued_s", "missed", "words"),
+    [
+        (0.19, 0.001, 0, (4, 4), "The scheduler, not the model, caused 4 of the 4 misses"),
+        (0, 0.19, 0.189, (4, 4), "The scheduler, not the model, caused 4 of the 4 misses"),
+        (0, 0.19, 0, (4, 0), "Slow steps caused 4 of the 4 misses"),
+    ],
+    ids=["woken late", "made to wait in a step", "a slow step"],
+)
+def test_missed_deadlines_are_put_down_to_their_cause(
+    toy_model, monkeypatch, late_s, step_s, queued_s, missed, words
+):
+    class Clock:
+        now = queued = 0.0
+
+        def perf_counter(self):
+            return self.now
+
+        def sleep(self, seconds):
+            self.now += seconds + late_s * (self.now == 0)
+
+    class Timed(Pipeline):
+        def push(self, samples):
+            clock.now += 0.001 if self.t else step_s
+            clock.queued += 0 if self.t else queued_s
+            return super().push(samples)
+
+    monkeypatch.setattr(timing, "time", clock := Clock())
+    monkeypatch.setattr(timing, "_queued_s", lambda: clock.queued)
+    with Timed(toy_model) as pipeline:
+        paced = steps.measure(pipeline, np.zeros((10 * 640, 1), np.float32), paced=True)
+    assert (paced.missed_deadlines, paced.missed_by_scheduler) == missed
+    live = Live(start_up_s=1, capture_to_client=paced.step, cpu_percent=1, peak_memory_mb=1)
+    facts = dict.fromkeys(
+        ("model", "backend", "precision", "threads", "sample_rate", "channels", "machine"), ""
+    )
+    assert words in table(
+        Report(**facts, hop_s=0.04, back_to_back=paced, paced=paced, service=live, passed=False)
+    )
 
 
 def test_another_process_s_cpu_clock_is_the_one_that_it_reads_itself():

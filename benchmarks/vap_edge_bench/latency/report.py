@@ -1,11 +1,13 @@
 """The latency figures, and their table. `--json` prints these structs as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 import numpy as np
 
 BINS_A_DECADE = 20
+_BUSY = "Stop other programs, or give the service service.cpus or service.realtime_priority."
+_SLOW = "raise `threads`, or use a smaller model or a GPU."
 
 Histogram = list[tuple[float, int]]
 """Each occupied bin's lower edge in ms, and its count. The bins are evenly spaced on a log scale."""
@@ -37,6 +39,10 @@ class Steps(msgspec.Struct, frozen=True, kw_only=True):
     """Time spent working, over the length of the audio."""
     missed_deadlines: int
     """Hops that were finished more than a hop after their audio was complete."""
+    missed_by_scheduler: int = 0
+    """Those of them that would have been in time, had the system run us when we were ready."""
+    worst_scheduler_ms: float = 0.0
+    """The longest that it held up a hop."""
 
 
 class Live(msgspec.Struct, frozen=True, kw_only=True):
@@ -104,6 +110,20 @@ def _gpu_rows(gpu: Gpu) -> list[str]:
     ]
 
 
+def _causes(report: Report) -> Iterator[str]:
+    for name, steps in (("back to back", report.back_to_back), ("at the real-time pace", report.paced)):
+        if steps.missed_by_scheduler:
+            yield (
+                f"The scheduler, not the model, caused {steps.missed_by_scheduler} of the "
+                f"{steps.missed_deadlines} misses {name}: it held the process up for as long as "
+                f"{steps.worst_scheduler_ms:g} ms. {_BUSY}"
+            )
+        if slow := steps.missed_deadlines - steps.missed_by_scheduler:
+            yield f"Slow steps caused {slow} of the {steps.missed_deadlines} misses {name}: {_SLOW}"
+    if not report.passed and not report.paced.missed_deadlines:
+        yield f"Every step was in time, but frames came late, as they do when the scheduler is busy. {_BUSY}"
+
+
 def table(report: Report) -> str:
     service, gpu = report.service, report.gpu
     return "\n".join(
@@ -126,5 +146,6 @@ def table(report: Report) -> str:
             f"{'service CPU':<24}{service.cpu_percent:>9.2f} % of one core",
             "",
             f"{'PASS' if report.passed else 'FAIL'} against the {1000 * report.hop_s:g} ms deadline",
+            *_causes(report),
         ]
     )
