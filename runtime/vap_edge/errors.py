@@ -1,7 +1,12 @@
 """Errors that a user can act on. Commands print them as one line, without a traceback."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
+# C0 and C1, what reverses the direction of text, and what can't be encoded.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class VapEdgeError(Exception):
@@ -22,6 +27,12 @@ class BackendError(VapEdgeError):
 
 class FatalBackendError(BackendError):
     """The backend has failed in a way that only a new process can mend."""
+
+
+def printable(text: str) -> str:
+    """On one line, with escape codes, and a file name's bytes that are not UTF-8, spelt out as in Python."""
+    text = _RAW_BYTE.sub(lambda byte: f"\\x{ord(byte[0]) & 0xFF:02x}", " ".join(text.splitlines()))
+    return _CONTROL.sub(lambda control: ascii(control[0])[1:-1], text)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ HEAVY = {"torch", "torchaudio", "transformers", "onnx"}
 # The runtime's packages and modules, lowest first. Each may import only those on earlier rows.
 LAYERS = [
     "errors messages",
-    "requests audio model",
+    "requests logs audio model",
     "config labels ipc",
     "hearing turns spedo",
     "listeners words",

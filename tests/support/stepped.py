@@ -15,7 +15,7 @@ class SteppedService:
         self.pipeline = pipeline
         self.requests, self.events = [], []
         hello = Hello(model="lite", backend=pipeline.backend, hop_s=pipeline.hop_s, state="idle")
-        self.server = Server(listener, lambda: hello, self._handle, lambda _: None)
+        self.server = Server(listener, lambda: hello, self._handle, lambda *_: None)
 
     def _handle(self, request, _):
         self.requests.append(request)

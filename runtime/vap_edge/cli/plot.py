@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vap_edge.cli.options import Commands, add_replay_options, number_between, replay_from
 from vap_edge.cli.progress import steps_with_progress
-from vap_edge.errors import InputError
+from vap_edge.errors import InputError, printable
 from vap_edge.tools.plot.canvas import picture_path
 
 
@@ -42,4 +42,4 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(
             f"the audio ends at {pipeline.t:g} s: give an earlier --start, or a longer recording"
         )
-    save(draw(timeline, f"{Path(args.audio).name}, by {pipeline.manifest.name}"), args.output)
+    save(draw(timeline, f"{printable(Path(args.audio).name)}, by {pipeline.manifest.name}"), args.output)

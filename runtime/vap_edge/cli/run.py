@@ -63,8 +63,12 @@ def run(args: argparse.Namespace, open_tape: "Callable[[Pipeline], TapeWriter] |
     if args.device and config.group.source == "activity":
         raise InputError("a group that is known from activity messages alone opens no device: drop --device")
     scheduling.pin(config.service)
-    # Until the service runs, SIGTERM unwinds as Ctrl-C does, so that no socket file is left behind.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signals.append(signal.SIGHUP)
+    # Until the service runs, each unwinds as Ctrl-C does, so that no socket file is left behind.
+    for number in signals:
+        signal.signal(number, signal.default_int_handler)
     with ExitStack() as opened:
         listener = systemd.passed_listener()
         source = opened.enter_context(closing(open_source(args.input, config, args.wait_for_device)))
@@ -82,8 +86,14 @@ def run(args: argparse.Namespace, open_tape: "Callable[[Pipeline], TapeWriter] |
         )
         tape = opened.enter_context(closing(open_tape(pipeline))) if open_tape else None
         service = Service(source, pipeline, listener, args.wait_for_subscriber, metrics, tape)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: service.stop())
+        received: list[int] = []
+
+        def stop(number: int, _: object) -> None:
+            received.append(number)
+            service.stop()
+
+        for number in signals:
+            signal.signal(number, stop)
         log.info(
             "ready on %s: %s on %s, from %s (%d Hz, %d channel(s))",
             *(listener.getsockname(), pipeline.manifest.name, pipeline.backend),
@@ -92,3 +102,5 @@ def run(args: argparse.Namespace, open_tape: "Callable[[Pipeline], TapeWriter] |
         if not pipeline.barge_in:
             log.info("barge-in is off until the agent's audio is given: see docs/audio.md")
         service.run()
+        if received:
+            log.info("stopped by %s", signal.Signals(received[0]).name)

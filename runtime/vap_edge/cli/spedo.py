@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vap_edge.cli.options import Commands
-from vap_edge.errors import InputError
+from vap_edge.errors import InputError, printable
 
 if TYPE_CHECKING:
     from vap_edge.spedo.chronogram import Chronogram
@@ -169,7 +169,7 @@ def predict(args: argparse.Namespace) -> None:
     forecaster = Forecaster(table, args.agent or AGENT)
     for chronogram in chronograms:
         for forecast in replay(forecaster, chronogram, args.at):
-            sys.stdout.buffer.write(encode(forecast, recording=chronogram.name))
+            sys.stdout.buffer.write(encode(forecast, recording=printable(chronogram.name)))
 
 
 def simulate(args: argparse.Namespace) -> None:

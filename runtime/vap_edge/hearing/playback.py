@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from vap_edge.audio.resample import LiveResampler
 from vap_edge.audio.samples import INT16_STEP, Samples
 from vap_edge.errors import InputError
-
-MAX_QUEUED_S = 120
+from vap_edge.ipc.limits import MAX_QUEUED_S
 
 
 class _Run:

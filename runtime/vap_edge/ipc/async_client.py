@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from vap_edge.errors import VapEdgeError
 from vap_edge.ipc import wire
-from vap_edge.ipc.connection import MAX_LINE_BYTES
-from vap_edge.ipc.session import GONE, Session, SocketPath
+from vap_edge.ipc.limits import MAX_LINE_BYTES
+from vap_edge.ipc.session import FAREWELL_S, GONE, Session, SocketPath
 from vap_edge.messages import Message
 from vap_edge.requests import Subscribe
 
@@ -62,12 +62,12 @@ class AsyncClient:
 
     async def send(self, request: wire.RequestLike) -> None:
         """Send a request such as `{"type": "agent", "speaking": True}`. Raises while the service is away."""
-        line = self._session.line_for(request)
+        lines = self._session.lines_for(request)
         for retry in (True, False):
             _, writer = self._current()
             with suppress(OSError):
                 if not writer.is_closing():
-                    writer.write(line)
+                    writer.write(lines)
                     await writer.drain()
                 if not writer.is_closing():
                     return
@@ -99,11 +99,17 @@ class AsyncClient:
         raise StopAsyncIteration
 
     async def close(self) -> None:
-        """Hang up, which ends the iteration."""
+        """Hang up, which ends the iteration. See `Client.close`."""
         self._session.closed = True
         async with self._lock:
             if self._streams:
                 _, writer = self._streams
+                if self._session.farewell and not (
+                    writer.is_closing() or writer.transport.get_write_buffer_size()
+                ):
+                    with suppress(OSError, asyncio.TimeoutError):
+                        writer.write(self._session.farewell)
+                        await asyncio.wait_for(writer.drain(), FAREWELL_S)
                 if writer.transport.get_write_buffer_size():
                     writer.transport.abort()  # `close` would wait on a service that is not reading
                 writer.close()
@@ -114,5 +120,7 @@ class AsyncClient:
         await self._open()
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, failure: object, *_: object) -> None:
+        if failure:
+            self._session.farewell = b""
         await self.close()

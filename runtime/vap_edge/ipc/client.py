@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from vap_edge.errors import VapEdgeError
 from vap_edge.ipc import wire
-from vap_edge.ipc.session import GONE, Session, SocketPath
+from vap_edge.ipc.session import FAREWELL_S, GONE, Session, SocketPath
 from vap_edge.messages import Message
 from vap_edge.requests import Subscribe
 
@@ -54,10 +54,10 @@ class Client:
     def send(self, request: wire.RequestLike) -> None:
         """Send a request such as `{"type": "agent", "speaking": True}`. Raises while the service is away."""
         with self._lock:
-            line = self._session.line_for(request)
+            lines = self._session.lines_for(request)
             for retry in (True, False):
                 try:
-                    self._socket.sendall(line, socket.MSG_NOSIGNAL)
+                    self._socket.sendall(lines, socket.MSG_NOSIGNAL)
                     return
                 except OSError as error:
                     if not (retry and self._replace(self._socket)):
@@ -86,7 +86,13 @@ class Client:
         return filter(None, map(wire.decode_message, self.lines()))
 
     def close(self) -> None:
+        """Hang up. Queued `agent_audio` plays on, unless an exception is ending the `with` block."""
         self._session.closed = True
+        if self._session.farewell and self._lock.acquire(blocking=False):
+            with suppress(OSError):
+                self._socket.settimeout(FAREWELL_S)
+                self._socket.sendall(self._session.farewell, socket.MSG_NOSIGNAL)
+            self._lock.release()
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)  # wakes a thread that is sending, and holds the lock
         with self._lock:
@@ -95,7 +101,9 @@ class Client:
     def __enter__(self) -> "Client":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure:
+            self._session.farewell = b""
         self.close()
 
 

@@ -7,9 +7,9 @@ from collections import deque
 
 from vap_edge.errors import InputError
 from vap_edge.ipc import wire
+from vap_edge.ipc.limits import MAX_LINE_BYTES
 from vap_edge.messages import Message
 
-MAX_LINE_BYTES = 1 << 20
 MAX_QUEUED_LINES = 1024
 # A client that sends faster than this is not refused: it is read at this pace.
 MAX_LINES_PER_S = 1000
@@ -20,6 +20,17 @@ _PAUSE_S = 0.01
 _READ_BYTES = 1 << 16
 
 
+class LineTooLongError(InputError):
+    def __init__(self, start: bytes) -> None:
+        if start.count(b'"type"') > 1:
+            cause, remedy = "a line of several messages", "end each message with \\n"
+        elif b'"agent_audio"' in start or b'"pcm"' in start:
+            cause, remedy = "an agent_audio message", "split the audio into messages of 3 s or less"
+        else:
+            cause, remedy = "a line", "send shorter messages, and end each with \\n"
+        super().__init__(f"{cause} is over the limit of {MAX_LINE_BYTES} bytes, and was dropped: {remedy}")
+
+
 class Connection:
     def __init__(self, peer: socket.socket) -> None:
         peer.setblocking(False)
@@ -27,6 +38,8 @@ class Connection:
         self.wants_frames = self.wants_audio = False
         self.reading = True
         """False once the client has said all that it will. It may still be listening."""
+        self.orderly = False
+        """It shut down its writing before it hung up, which a process that dies does not do."""
         self.overflowed = False
         """The client has fallen too far behind on events, and must be disconnected."""
         self.polled_for: int | None = None
@@ -68,8 +81,14 @@ class Connection:
         except OSError:
             data = b""
         self.reading = bool(data)
+        self.orderly = not data and not self._hung_up()
         self._received += data or b"\n"  # the last line needs no newline of its own
         self.charge(len(data) / MAX_BYTES_PER_S)
+
+    def _hung_up(self) -> bool:
+        poll = select.poll()
+        poll.register(self.socket, select.POLLHUP)
+        return bool(poll.poll(0))
 
     def next_line(self) -> bytes:
         """The next whole line. It is empty if it was blank, or if there is none yet."""
@@ -85,7 +104,7 @@ class Connection:
         if skipped:
             return b""
         if length > MAX_LINE_BYTES:
-            raise InputError(f"the line is over {MAX_LINE_BYTES} bytes: end each message with \\n")
+            raise LineTooLongError(line)
         return line.strip()
 
     def reply(self, message: Message) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import resource
 import select
 import socket
 import time
@@ -10,11 +11,16 @@ from contextlib import suppress
 
 from vap_edge.errors import InputError
 from vap_edge.ipc import wire
-from vap_edge.ipc.connection import MAX_BAD_LINES_PER_S, Connection
+from vap_edge.ipc.connection import MAX_BAD_LINES_PER_S, Connection, LineTooLongError
+from vap_edge.logs import Recurring
 from vap_edge.messages import Error, Hello, Message
 from vap_edge.requests import Request, Subscribe
 
 MAX_CLIENTS = 128
+# For reopening a device, metrics and systemd.
+_SPARE_DESCRIPTORS = 10
+_ACCEPT_PAUSE_S = 0.25
+_MORE_FILES = "close a client, or raise the limit (`ulimit -n`, or LimitNOFILE= in the unit)"
 # A client that floods us gets only short turns.
 _LINES_PER_TURN = 8
 _HUNG_UP = select.POLLHUP | select.POLLERR
@@ -28,7 +34,7 @@ log = logging.getLogger(__name__)
 class Server:
     """Greets each client with `greet()`, and passes its requests to `handle` with a way to reply.
 
-    `leave` is given that same way to reply once the client has gone.
+    `leave` is given that same way to reply once the client has gone, and whether it left in good order.
     """
 
     def __init__(
@@ -36,7 +42,7 @@ class Server:
         listener: socket.socket,
         greet: Callable[[], Hello],
         handle: Callable[[Request, Reply], None],
-        leave: Callable[[Reply], None],
+        leave: Callable[[Reply, bool], None],
     ) -> None:
         listener.setblocking(False)
         self._listener = listener
@@ -44,6 +50,10 @@ class Server:
         self._handle = handle
         self._leave = leave
         self._clients: dict[int, Connection] = {}
+        self._accept_again: float | None = None
+        self._refusals, self._long_lines, self._stalls = (Recurring(log) for _ in range(3))
+        self.turned_away = self.refused_lines = 0
+        """Clients that were refused or disconnected, and lines that could not be used."""
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._poll = select.poll()
         self._poll.register(listener, select.POLLIN)
@@ -84,12 +94,18 @@ class Server:
         now = time.monotonic()
         for descriptor, client in list(self._clients.items()):
             if client.overflowed:
-                log.warning("disconnected a client that had stopped reading")
+                self._stalls.warn("disconnected a client that had stopped reading")
+                self.turned_away += 1
                 self._drop(descriptor)
                 continue
             self._watch(client, client.poll_mask(now))
             if (pause_s := client.pause_s(now)) or client.unread:
                 timeout_s = min(timeout_s, pause_s)
+        if self._accept_again is not None:
+            timeout_s = min(timeout_s, _ACCEPT_PAUSE_S)
+            if now >= self._accept_again:
+                self._accept_again = None
+                self._poll.register(self._listener, select.POLLIN)
         for descriptor, events in self._poll.poll(timeout_s * 1000):
             if descriptor == self._bell:
                 os.eventfd_read(self._bell)
@@ -117,15 +133,31 @@ class Server:
         try:
             peer, _ = self._listener.accept()
         except OSError as error:
-            log.warning("could not accept a client: %s", error)
+            # The client is still waiting, and would wake us without end.
+            self._poll.unregister(self._listener)
+            self._accept_again = time.monotonic() + _ACCEPT_PAUSE_S
+            self._refusals.warn(f"clients are waiting to be accepted ({error.strerror}): {_MORE_FILES}")
             return
-        if len(self._clients) >= MAX_CLIENTS:
-            refusal = Error(detail=f"the service already has {MAX_CLIENTS} clients: close one")
+        if reason := self._reason_to_refuse(peer):
+            self._refusals.warn(f"refused a client: {reason}")
+            self.turned_away += 1
             with peer, suppress(OSError):
-                peer.send(wire.encode(refusal), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+                peer.send(wire.encode(Error(detail=reason)), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
             return
         client = self._clients[peer.fileno()] = Connection(peer)
         client.reply(self._greet())
+
+    def _reason_to_refuse(self, peer: socket.socket) -> str | None:
+        if len(self._clients) >= MAX_CLIENTS:
+            return f"the service already has {MAX_CLIENTS} clients: close one"
+        # A new descriptor is the lowest that is free.
+        limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if self._clients and peer.fileno() >= limit - _SPARE_DESCRIPTORS:
+            return (
+                f"the service has {len(self._clients)} clients, and may open only {limit} "
+                f"file descriptors: {_MORE_FILES}"
+            )
+        return None
 
     def _serve(self, client: Connection) -> None:
         for _ in range(_LINES_PER_TURN):
@@ -138,6 +170,9 @@ class Server:
                         client.wants_frames, client.wants_audio = request.frames, request.audio
                     self._handle(request, client.reply)
             except InputError as error:
+                if isinstance(error, LineTooLongError):
+                    self._long_lines.warn(f"from a client, {error}")
+                self.refused_lines += 1
                 client.charge(1 / MAX_BAD_LINES_PER_S)
                 client.reply(Error(detail=str(error)))
 
@@ -145,7 +180,7 @@ class Server:
         client = self._clients.pop(descriptor)
         self._watch(client, None)
         client.socket.close()
-        self._leave(client.reply)
+        self._leave(client.reply, client.orderly)
 
     def close(self, linger_s: float = 1.0) -> None:
         """Give slow clients a moment to take what is queued, then hang up on them all."""

@@ -6,15 +6,34 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from vap_edge.errors import VapEdgeError
+from vap_edge.errors import InputError, VapEdgeError
 from vap_edge.ipc import wire
+from vap_edge.ipc.limits import MAX_LINE_BYTES, MAX_QUEUED_S
 from vap_edge.ipc.paths import defaults_for_client
-from vap_edge.requests import Agent, Presence, Reset, Subscribe
+from vap_edge.requests import Agent, AgentAudio, Presence, Reset, Subscribe
 
 SocketPath = str | os.PathLike[str]
 
 RETRY_S = 0.1
+FAREWELL_S = 1.0
 GONE = "the service has gone: send this again once it is back"
+# Whole samples, and well within a line as base64.
+_PIECE_BYTES = MAX_LINE_BYTES // 4
+
+
+def _pieces(audio: AgentAudio) -> list[AgentAudio]:
+    rate, pcm = audio.sample_rate, memoryview(audio.pcm).tobytes()
+    if len(pcm) <= _PIECE_BYTES:
+        return [audio]
+    # The service would take the first pieces and refuse the rest.
+    if len(pcm) % 2:
+        raise InputError("the pcm has an odd number of bytes: send whole 16-bit samples")
+    if len(pcm) > 2 * rate * MAX_QUEUED_S:
+        raise InputError(
+            f"the service queues {MAX_QUEUED_S} s of agent audio at most: send it as it is played"
+        )
+    starts = range(0, len(pcm), _PIECE_BYTES)
+    return [AgentAudio(sample_rate=rate, pcm=pcm[start : start + _PIECE_BYTES]) for start in starts]
 
 
 class Session:
@@ -27,6 +46,8 @@ class Session:
         # What a service that has restarted must be told again.
         self._subscription = subscription
         self._speaking = self._absent = False
+        self.farewell = b""
+        """To be sent before an orderly close, so that the audio that this client has queued plays on."""
 
     @property
     def may_reconnect(self) -> bool:
@@ -62,7 +83,7 @@ class Session:
             f"no service at {' or '.join(failures)}: start `vap-edge run`, or give the path of its socket"
         )
 
-    def line_for(self, request: wire.RequestLike) -> bytes:
+    def lines_for(self, request: wire.RequestLike) -> bytes:
         """Check and encode a request, and remember it if it stands until it is taken back."""
         request = wire.decode_request(request)
         if isinstance(request, Subscribe):
@@ -71,7 +92,17 @@ class Session:
             self._absent = not request.present
         elif isinstance(request, Agent | Reset):
             self._speaking = isinstance(request, Agent) and request.speaking
-        return wire.encode(request)
+            if not self._speaking:
+                self.farewell = b""
+        elif isinstance(request, AgentAudio):
+            lines = b"".join(map(wire.encode, _pieces(request)))
+            self.farewell = wire.encode(AgentAudio(sample_rate=request.sample_rate, pcm=b""))
+            return lines
+        if len(line := wire.encode(request)) > MAX_LINE_BYTES:
+            raise InputError(
+                f"the '{request.type}' message is over {MAX_LINE_BYTES} bytes: send a shorter one"
+            )
+        return line
 
     def retry_pauses_s(self) -> Iterator[float]:
         """The pause before each try at a new connection. It ends when the service will not be back."""

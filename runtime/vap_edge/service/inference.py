@@ -13,10 +13,12 @@ import numpy as np
 from vap_edge.audio.samples import decibels
 from vap_edge.errors import BackendError, FatalBackendError, InputError
 from vap_edge.ipc.server import Reply
+from vap_edge.logs import Recurring
 from vap_edge.messages import Error, Fault, Recovered, Status, TimedMessage, UserAudio
 from vap_edge.pipeline import Pipeline
-from vap_edge.requests import GetStatus, Request
+from vap_edge.requests import AgentAudio, GetStatus, Request
 from vap_edge.service.microphone import GroupWatch, MicrophoneWatch
+from vap_edge.service.pace import PaceWatch
 from vap_edge.sources.ring import Audio, Loss, Problem, Ring
 from vap_edge.status import Summary
 
@@ -49,6 +51,7 @@ class Inference:
         publish: Callable[[Batch], None],
         microphone: MicrophoneWatch | GroupWatch | None = None,
         tape: "TapeWriter | None" = None,
+        pace: PaceWatch | None = None,
     ) -> None:
         self._pipeline = pipeline
         self._ring = ring
@@ -57,7 +60,9 @@ class Inference:
         self._tape = tape
         self._requests: deque[tuple[Request, Reply]] = deque()
         self._faults: list[str] = []
-        self._advisory: Problem | None = None
+        self._pace = pace
+        self._advisories: list[Problem] = []
+        self._gaps, self._refused_audio = Recurring(log), Recurring(log)
         self._captured = time.monotonic()
         self.audio_wanted = False
         self.busy_since: float | None = None
@@ -67,7 +72,7 @@ class Inference:
     def summary(self) -> Summary:
         """The pipeline's, with the faults of the source and the backend too."""
         summary = self._pipeline.summary()
-        faults = (*self._faults, self._advisory.code) if self._advisory else tuple(self._faults)
+        faults = (*self._faults, *(advisory.code for advisory in self._advisories))
         return summary._replace(faults=faults + summary.faults) if faults else summary
 
     @property
@@ -97,7 +102,15 @@ class Inference:
                 self._lose(item)
 
     def _emit(self, messages: list[TimedMessage], answer: tuple[Reply, Status | Error] | None = None) -> None:
-        self._publish(Batch(messages, self._captured, self.summary, answer))
+        self._send_out(Batch(messages, self._captured, self.summary, answer))
+
+    def _send_out(self, batch: Batch) -> None:
+        for message in batch.messages:
+            if isinstance(message, Fault):
+                log.warning("%s: %s", message.code, message.detail)
+            elif isinstance(message, Recovered):
+                log.info("recovered from %s", message.code)
+        self._publish(batch)
 
     def _apply(self, request: Request, reply: Reply) -> None:
         if self._tape and not isinstance(request, GetStatus):
@@ -105,6 +118,8 @@ class Inference:
         try:
             messages = self._pipeline.send(request)
         except InputError as error:
+            if isinstance(request, AgentAudio):  # its sender may not be reading, and the cost is false turns
+                self._refused_audio.warn(f"a client's agent_audio was dropped: {error}")
             self._emit([], (reply, Error(detail=str(error))))
             return
         except BackendError as error:
@@ -138,13 +153,14 @@ class Inference:
                 messages[:0] = [self._recovered(code, messages[0].t) for code in self._faults]
                 self._faults.clear()
             shared = self._pipeline.recent_audio.last_block() if self.audio_wanted and ends_block else None
-            self._publish(Batch(messages, self._captured, self.summary, audio=shared))
+            self._send_out(Batch(messages, self._captured, self.summary, audio=shared))
             if self._tape:
                 self._tape.heard(audio.samples)
             if self._microphone:
                 self._microphone.hear(audio.samples)
-                if self._microphone.problem != self._advisory:
-                    self._advise(self._microphone.problem)
+            if self._pace:
+                self._pace.hear(self._pipeline.t, time.monotonic() - audio.captured)
+            self._advise()
 
     def _backend_failed(self, error: BackendError) -> None:
         """Clients hear of it first. A fatal error then ends the service, so that systemd starts another."""
@@ -152,11 +168,13 @@ class Inference:
         if isinstance(error, FatalBackendError):
             raise error
 
-    def _advise(self, problem: Problem | None) -> None:
-        """A dead microphone may be only a quiet one, so decisions go on."""
-        ended, self._advisory = self._advisory, problem
-        messages: list[TimedMessage] = [self._recovered(ended.code, self._pipeline.t)] if ended else []
-        self._emit([*messages, self._fault(problem)] if problem else messages)
+    def _advise(self) -> None:
+        """Announce the faults through which decisions go on."""
+        problems = [watch.problem for watch in (self._microphone, self._pace) if watch and watch.problem]
+        if problems != self._advisories:
+            before, self._advisories = self._advisories, problems
+            ended = [self._recovered(old.code, self._pipeline.t) for old in before if old not in problems]
+            self._emit([*ended, *(self._fault(new) for new in problems if new not in before)])
 
     def _lose(self, loss: Loss) -> None:
         messages: list[TimedMessage] = []
@@ -166,16 +184,20 @@ class Inference:
         self._emit(messages + self._pipeline.skip(loss.seconds))
         if self._tape:
             self._tape.lost(loss.seconds)
+        if not self._faults:
+            cause = "the model fell behind" if loss.outrun else "capture was interrupted"
+            self._gaps.warn(f"{loss.seconds:.2f} s of audio were lost: {cause}")
+        if self._pace:
+            self._pace.lose(self._pipeline.t, loss, explained=bool(self._faults))
+            self._advise()
 
     def _fault(self, problem: Problem) -> Fault:
-        log.warning("%s: %s", *problem)
         fault = Fault(t=self._pipeline.t, code=problem.code, detail=problem.detail)
         if self._tape:
             self._tape.said(fault)
         return fault
 
     def _recovered(self, code: str, t: float) -> Recovered:
-        log.info("recovered from %s", code)
         recovered = Recovered(t=t, code=code)
         if self._tape:
             self._tape.said(recovered)

@@ -1,7 +1,7 @@
 """Prometheus metrics, for fleets. They hold counts and times, never audio."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 
 from prometheus_client import (
     CollectorRegistry,
@@ -11,19 +11,35 @@ from prometheus_client import (
     ProcessCollector,
     start_http_server,
 )
+from prometheus_client.core import CounterMetricFamily
+from prometheus_client.registry import Collector
 
 from vap_edge.errors import VapEdgeError
-from vap_edge.messages import Fault, Frame, Gap, Group, Recovered
+from vap_edge.ipc.server import Server
+from vap_edge.messages import Error, Fault, Frame, Gap, Group, Recovered
 from vap_edge.service.inference import Batch
 
 _LAG_BUCKETS_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
+
+
+class _Refusals(Collector):
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self.by_pipeline = 0
+
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        messages, clients = self._server.refused_lines + self.by_pipeline, self._server.turned_away
+        yield CounterMetricFamily(
+            "vap_edge_refused_messages", "Clients' messages that were dropped", messages
+        )
+        yield CounterMetricFamily("vap_edge_refused_clients", "Clients refused or disconnected", clients)
 
 
 class Metrics:
     """Serves /metrics from a thread of its own until it is closed."""
 
     def __init__(self, address: str, port: int) -> None:
-        registry = CollectorRegistry()
+        self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self._frames = Counter("vap_edge_frames", "Hops processed", registry=registry)
         self._events = Counter("vap_edge_events", "Events sent", ["type"], registry=registry)
@@ -42,11 +58,16 @@ class Metrics:
                 "or under systemd run the installer with --metrics"
             ) from error
 
-    def count_clients_with(self, count: Callable[[], int]) -> None:
-        self._clients.set_function(count)
+    def watch(self, server: Server) -> None:
+        """Call before `observe`."""
+        self._clients.set_function(lambda: server.client_count)
+        self._refusals = _Refusals(server)
+        self._registry.register(self._refusals)
 
     def observe(self, batch: Batch) -> None:
         self._leak.set(batch.summary.echo == "leak")
+        if batch.answer and isinstance(batch.answer[1], Error):
+            self._refusals.by_pipeline += 1
         for message in batch.messages:
             if isinstance(message, Frame | Group):
                 self._frames.inc()

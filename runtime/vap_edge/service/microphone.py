@@ -8,6 +8,10 @@ from vap_edge.sources.ring import Problem
 _MAINS_HZ = (50, 60)
 _HARMONICS = 40
 _HUM_SHARE = 0.98
+# A gate closes for this long between words and sentences. A mute switch or a dropout might too, but rarely.
+_WORD_GAP_S, _SENTENCE_GAP_S = (0.1, 2.0), (0.04, 10.0)
+_UNGATED_S = 120
+_PARTS_A_SECOND = 50
 _ADVICE = {
     "microphone_silent": ("zeros", "check that it is not muted, and that the config has its channel right"),
     "microphone_dc": ("a constant level (DC)", "check its cable and its power"),
@@ -37,14 +41,40 @@ def _symptom(second: Samples) -> str | None:
     return "microphone_hum" if _is_hum(second) else None
 
 
+class _Gate:
+    """Whether a microphone has shown a noise gate, by giving zeros between its sounds."""
+
+    def __init__(self) -> None:
+        self._proof = self._zero_parts = self._sound_parts = 0
+
+    @property
+    def shown(self) -> bool:
+        return self._proof >= 2
+
+    def hear(self, second: Samples) -> None:
+        parts = second[: len(second) // _PARTS_A_SECOND * _PARTS_A_SECOND].reshape(_PARTS_A_SECOND, -1)
+        for sound in np.count_nonzero(parts, axis=1).tolist():
+            if not sound:
+                self._zero_parts += 1
+                continue
+            if self._zero_parts:
+                gap_s = self._zero_parts / _PARTS_A_SECOND if self._sound_parts else 0
+                self._proof += sum(low <= gap_s <= high for low, high in (_WORD_GAP_S, _SENTENCE_GAP_S))
+                self._zero_parts = self._sound_parts = 0
+            self._sound_parts += 1
+        if self._sound_parts > _UNGATED_S * _PARTS_A_SECOND:
+            self._proof = 0
+
+
 class MicrophoneWatch:
-    """Judges each second. Any sound, as between a noise gate's zeros, starts the count again."""
+    """Judges each second. Any sound starts the count again, and a noise gate's zeros are an empty room."""
 
     def __init__(self, sample_rate: int, channel: int, dead_after_s: float) -> None:
         self._channel = channel
         self._dead_after_s = dead_after_s
         self._second = np.zeros(sample_rate, np.float32)
         self._filled = self._dead_s = 0
+        self._gate = _Gate()
         self.problem: Problem | None = None
 
     def hear(self, samples: Samples) -> None:
@@ -55,7 +85,9 @@ class MicrophoneWatch:
             self._second[self._filled : self._filled + count] = unheard[:count]
             self._filled, unheard = (self._filled + count) % len(self._second), unheard[count:]
             if not self._filled:
-                self._judge(_symptom(self._second))
+                self._gate.hear(self._second)
+                code = _symptom(self._second)
+                self._judge(None if code == "microphone_silent" and self._gate.shown else code)
 
     def _judge(self, code: str | None) -> None:
         self._dead_s = self._dead_s + 1 if code else 0

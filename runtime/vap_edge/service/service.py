@@ -12,11 +12,13 @@ from vap_edge.ipc import wire
 from vap_edge.ipc.server import Reply, Server
 from vap_edge.messages import Frame, Group, Hello, Status
 from vap_edge.pipeline import Pipeline
-from vap_edge.requests import Agent, Presence, Request, Reset, Subscribe
+from vap_edge.requests import Request, Subscribe
 from vap_edge.service.inference import Batch, Inference
 from vap_edge.service.microphone import GroupWatch, MicrophoneWatch
+from vap_edge.service.pace import PaceWatch
+from vap_edge.service.standing import Standing
 from vap_edge.service.supervisor import Supervisor
-from vap_edge.sources.capture import DeviceSource, Source
+from vap_edge.sources.capture import DeviceSource, FileSource, Source
 from vap_edge.sources.ring import Ring
 
 if TYPE_CHECKING:
@@ -50,13 +52,15 @@ class Service:
         elif isinstance(source, DeviceSource):
             (channel,) = microphones.values()
             microphone = MicrophoneWatch(source.sample_rate, channel, source.audio.dead_after_s)
-        self._inference = Inference(pipeline, self._ring, self._publish, microphone, tape)
+        # A file waits for the model, and must give the events of `replay` on any machine.
+        pace = None if isinstance(source, FileSource) else PaceWatch()
+        self._inference = Inference(pipeline, self._ring, self._publish, microphone, tape, pace)
         if tape:
             tape.on_time = self.stop
         self._supervisor = Supervisor(f"{pipeline.manifest.name} on {pipeline.backend}, from {source.name}")
         self._metrics = metrics
         if metrics:
-            metrics.count_clients_with(lambda: self._server.client_count)
+            metrics.watch(self._server)
         self._may_start = threading.Event()
         if not wait_for_subscriber:
             self._may_start.set()
@@ -68,8 +72,7 @@ class Service:
         self._published_seq = 0
         self._published_summary = self._summary = self._inference.summary
         self._frames_wanted = False
-        self._speaker: Reply | None = None  # the client on whose word the agent is speaking
-        self._sensor: Reply | None = None  # the one on whose word nobody is there
+        self._standing = Standing()
 
     def stop(self) -> None:
         """Make `run` return. Safe in a signal handler, and from any thread."""
@@ -175,17 +178,9 @@ class Service:
             return
         if self._inference.swamped:
             raise InputError("too many messages are waiting for the model: send fewer")
-        if isinstance(request, Agent | Reset):
-            self._speaker = reply if isinstance(request, Agent) and request.speaking else None
-        elif isinstance(request, Presence):
-            self._sensor = None if request.present else reply
+        self._standing.note(request, reply)
         self._inference.submit(request, reply)
 
-    def _leave(self, reply: Reply) -> None:
-        """A client that has gone can never take back its word, which would leave the service deaf."""
-        if reply == self._speaker:
-            self._speaker = None
-            self._inference.submit(Agent(speaking=False), reply)
-        if reply == self._sensor:
-            self._sensor = None
-            self._inference.submit(Presence(present=True), reply)
+    def _leave(self, reply: Reply, orderly: bool) -> None:
+        for request in self._standing.taken_back(reply, orderly):
+            self._inference.submit(request, reply)

@@ -6,7 +6,7 @@ import socket
 import sys
 from contextlib import suppress
 
-from vap_edge.errors import VapEdgeError
+from vap_edge.errors import VapEdgeError, printable
 
 _FIRST_DESCRIPTOR = 3
 _SYSLOG_PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
@@ -16,12 +16,10 @@ _SYSLOG_ERROR = 3
 def notify(*fields: str) -> None:
     """Send assignments such as "READY=1", as sd_notify does."""
     if address := os.environ.get("NOTIFY_SOCKET"):
-        text = "\n".join(" ".join(field.splitlines()) for field in fields)
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager, suppress(OSError):
+        text = "\n".join(map(printable, fields))
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
             manager.settimeout(1.0)
-            manager.sendto(
-                text.encode(errors="replace"), "\0" + address[1:] if address[0] == "@" else address
-            )
+            manager.sendto(text.encode(), "\0" + address[1:] if address[0] == "@" else address)
 
 
 def watchdog_s() -> float | None:
@@ -47,7 +45,7 @@ def passed_listener() -> socket.socket | None:
 class _JournalFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         priority = _SYSLOG_PRIORITIES.get(record.levelno, _SYSLOG_ERROR)
-        return f"<{priority}>{' '.join(record.getMessage().splitlines())}"
+        return f"<{priority}>{printable(record.getMessage())}"
 
 
 def log_for_journal() -> None:

@@ -1,5 +1,6 @@
 """What the capture thread runs: a device, or a file played at the pace of one."""
 
+import logging
 import math
 import threading
 import time
@@ -13,6 +14,7 @@ import numpy as np
 from vap_edge.audio.samples import Samples
 from vap_edge.config import AudioConfig, Config
 from vap_edge.errors import InputError
+from vap_edge.logs import Recurring
 from vap_edge.model.bundle import load_bundle
 from vap_edge.pipeline import Pipeline
 from vap_edge.sources.alsa import Stream
@@ -26,6 +28,8 @@ _TICK_S = 0.04
 _STOPPED_S = 1.0
 # The agent's device wakes nobody, so its periods can be short, which keeps its audio fresh.
 _AGENT_PERIOD_S = Fraction(1, 100)
+
+log = logging.getLogger(__name__)
 
 
 class Source(Protocol):
@@ -73,7 +77,7 @@ class FileSource(Recording):
 
     def fill(self, ring: Ring, stop: threading.Event) -> None:
         began = time.monotonic()
-        played = 0
+        played, waits, late = 0, 0, Recurring(log)
         scaled_block, scale = (self._block_s * self.sample_rate).as_integer_ratio()
         for unplayed in self.seconds():
             while len(unplayed):
@@ -85,6 +89,9 @@ class FileSource(Recording):
                 time.sleep(max(due - time.monotonic(), 0))
                 if stop.is_set():
                     return
+                waits = 0 if ring.has_room(len(samples)) else waits + 1
+                if waits * self._block_s > _STOPPED_S:  # for longer than a pipe's burst lasts
+                    late.warn(f"the model can't keep up with {self.name}: its events are late, but complete")
                 ring.write(samples, due, wait=True)
 
 

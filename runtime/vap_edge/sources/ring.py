@@ -23,7 +23,9 @@ class Audio(NamedTuple):
 class Loss(NamedTuple):
     seconds: float
     problem: Problem | None
-    """Why, if the source has failed and not merely been outrun."""
+    """Why, if the source has failed."""
+    outrun: bool = False
+    """The ring filled up, because its reader was too slow."""
 
 
 class Ring:
@@ -39,8 +41,8 @@ class Ring:
         self._loss: Loss | None = None
         self._woken = self._closed = False
 
-    def _room(self) -> int:
-        return len(self._data) - (self._written - self._read)
+    def has_room(self, count: int) -> bool:
+        return self._written - self._read + count <= len(self._data)
 
     def write(self, samples: Samples, captured: float, *, wait: bool = False) -> None:
         """Add [n, channels] samples, the last of which was captured at that monotonic time.
@@ -50,10 +52,10 @@ class Ring:
         """
         capacity = len(self._data)
         with self._changed:
-            while wait and self._room() < len(samples) and not self._closed:
+            while wait and not self.has_room(len(samples)) and not self._closed:
                 self._changed.wait()
-            if self._room() < len(samples):
-                self.lose(max(len(samples) - capacity, 0) / self._rate)
+            if not self.has_room(len(samples)):
+                self.lose(max(len(samples) - capacity, 0) / self._rate, outrun=True)
                 samples = samples[-capacity:]
             start = self._written % capacity
             head = min(len(samples), capacity - start)
@@ -65,12 +67,14 @@ class Ring:
             if self._written - self._read >= self._wanted:
                 self._changed.notify()
 
-    def lose(self, seconds: float, problem: Problem | None = None) -> None:
+    def lose(self, seconds: float, problem: Problem | None = None, outrun: bool = False) -> None:
         """Mark a break in the audio. What is still unread from before it is lost too."""
         with self._changed:
             earlier = self._loss or Loss(0.0, None)
             unread_s = (self._written - self._read) / self._rate
-            self._loss = Loss(earlier.seconds + unread_s + seconds, earlier.problem or problem)
+            self._loss = Loss(
+                earlier.seconds + unread_s + seconds, earlier.problem or problem, earlier.outrun or outrun
+            )
             self._read = self._written
             self._changed.notify()
 

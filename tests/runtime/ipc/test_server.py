@@ -1,6 +1,7 @@
 """Real sockets, with the server stepped by hand."""
 
 import json
+import re
 import socket
 import stat
 from contextlib import ExitStack, suppress
@@ -11,7 +12,8 @@ from hypothesis import strategies as st
 
 from vap_edge.errors import VapEdgeError
 from vap_edge.ipc import paths
-from vap_edge.ipc.connection import MAX_LINE_BYTES, Connection
+from vap_edge.ipc.connection import Connection
+from vap_edge.ipc.limits import MAX_LINE_BYTES
 from vap_edge.ipc.listener import listening
 from vap_edge.ipc.server import MAX_CLIENTS, Server
 from vap_edge.messages import Hello
@@ -27,7 +29,10 @@ class Rig:
         listener = opened.enter_context(listening(path))
         self.left = []
         self.server = Server(
-            listener, lambda: hello, lambda request, reply: self.requests.append(request), self.left.append
+            listener,
+            lambda: hello,
+            lambda request, reply: self.requests.append(request),
+            lambda _, orderly: self.left.append(orderly),
         )
         opened.callback(self.server.close, 0)
 
@@ -108,7 +113,7 @@ def test_a_client_that_speaks_and_leaves_at_once_is_obeyed(rig):
         peer.sendall(b'{"type": "agent", "speaking": true}')
     rig.settle()
     assert rig.requests == [Agent(speaking=True)]
-    assert (rig.server.client_count, len(rig.left)) == (0, 1)
+    assert (rig.server.client_count, rig.left) == (0, [False])
 
 
 def test_a_flood_is_read_slowly_and_others_go_first(rig):
@@ -125,6 +130,28 @@ def test_a_client_that_has_finished_speaking_still_listens(rig):
     rig.settle()
     rig.server.broadcast(EVENT)
     assert rig.received(peer) == ["hello", "duck"]
+    peer.close()
+    rig.settle()
+    assert rig.left == [True]
+
+
+@pytest.mark.parametrize(
+    ("start", "filling", "words"),
+    [
+        (b'{"type": "agent_audio", "pcm": "', b"AAAA", "an agent_audio message is over .* split the audio"),
+        (b"", b'{"type": "status"}', "several messages .* end each message with"),
+    ],
+)
+def test_the_error_for_a_long_line_names_its_cause(rig, caplog, start, filling, words):
+    peer = rig.connect(start)
+    peer.recv(1000)
+    while not rig.server.refused_lines:
+        with suppress(BlockingIOError):
+            peer.send(filling * 1024)
+        rig.server.poll(0)
+    rig.settle()
+    assert re.search(words, json.loads(peer.recv(1000))["detail"])
+    assert re.search(words, caplog.text)
 
 
 def test_one_client_too_many_is_told_so(rig):

@@ -35,3 +35,34 @@ def test_only_a_dead_microphone_is_named_and_a_word_clears_it(name, rate):
     assert (watch.problem and watch.problem.code) == code
     watch.hear(one_turn(rate)[:rate, None])
     assert watch.problem is None
+
+
+def after(*parts):
+    """The problem after these sounds and seconds of zeros, and then after a long stretch of zeros."""
+    watch = MicrophoneWatch(16_000, 0, dead_after_s=8)
+    for part in (*parts, 12):
+        watch.hear((np.zeros(round(part * 16_000)) if np.isscalar(part) else part)[:, None])
+    return watch.problem and watch.problem.code
+
+
+WORD, ROOM = np.trim_zeros(one_turn())[:8000], hiss(32_000, -60)
+
+
+@pytest.mark.parametrize("parts", [(WORD, 0.3, WORD), (1, WORD, 4, WORD, 5, WORD)], ids=["words", "turns"])
+def test_the_zeros_of_a_gate_that_has_shown_itself_are_an_empty_room(parts):
+    assert after(*parts) is None
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [(1, ROOM, WORD), (ROOM, 0.06, ROOM), (ROOM, 5, ROOM), (WORD, 0.3, np.tile(ROOM, 62))],
+    ids=["zeros at the start", "a dropout", "muted once", "the gate was turned off"],
+)
+def test_zeros_from_a_microphone_with_no_gate_are_still_a_fault(parts):
+    assert after(*parts) == "microphone_silent"
+
+
+def test_a_gate_does_not_excuse_hum():
+    watch = MicrophoneWatch(16_000, 0, dead_after_s=2)
+    watch.hear(np.r_[WORD, np.zeros(8000), WORD, hum(64_000, 16_000, 50)][:, None])
+    assert watch.problem.code == "microphone_hum"

@@ -99,7 +99,7 @@ def test_a_sensor_that_dies_does_not_leave_the_service_deaf(endless):
         assert status(client).present
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_stops_it_cleanly(endless, number):
     with endless.connect() as client:
         messages = iter(client)
@@ -108,6 +108,7 @@ def test_a_signal_stops_it_cleanly(endless, number):
         assert list(messages) == []
     endless.wait()
     assert not endless.socket.exists()
+    assert f"stopped by {number.name}" in endless.log()
 
 
 def test_a_file_that_goes_bad_ends_the_service_with_an_error(tmp_path, toy_model):

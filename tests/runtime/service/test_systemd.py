@@ -90,8 +90,10 @@ def test_it_keeps_to_its_cores_and_serves_metrics_on_loopback_alone(tmp_path, to
         read_until(messages, "frame")
         microphone.unplug()
         read_until(messages, "fault")
+        client.send({"type": "agent_audio", "sample_rate": 16_000, "pcm": "AA=="})
         client.send({"type": "status"})
         status = read_until(messages, "status")[-1]
+        assert "agent_audio was dropped" in service.log()
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(f"http://127.0.0.1:{port}/metrics") as response:
             lines = response.read().decode().splitlines()
@@ -100,6 +102,7 @@ def test_it_keeps_to_its_cores_and_serves_metrics_on_loopback_alone(tmp_path, to
         assert f"0100007F:{port:04X} 00000000:0000 0A" in Path(f"/proc/{pid}/net/tcp").read_text()
     assert f"vap_edge_frames_total {status.frames}.0" in lines
     assert {'vap_edge_fault{code="device_lost"} 1.0', "vap_edge_clients 1.0"} <= set(lines)
+    assert {"vap_edge_refused_messages_total 1.0", "vap_edge_refused_clients_total 0.0"} <= set(lines)
 
 
 @pytest.mark.parametrize(
