@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vap_edge.cli.entry import FAILURE
 from vap_edge.cli.options import Commands, add_model_options, config_from, number_between
-from vap_edge.errors import InputError
+from vap_edge.errors import InputError, printable
 
 _DEVICE_S, _FILE_S = 10, 30
 _FLOOR_S = 60
@@ -22,7 +22,7 @@ def add_parser(commands: Commands) -> None:
     add_model_options(parser)
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--device", metavar="PCM", help="an ALSA capture device (default: default)")
-    source.add_argument("--input", metavar="AUDIO", help="examine the start of this file instead")
+    source.add_argument("--input", metavar="AUDIO", help="examine the start of this file or tape instead")
     parser.add_argument(
         "--seconds",
         type=number_between(1, 120),
@@ -55,7 +55,9 @@ def run(args: argparse.Namespace) -> int:
     if args.input:
         heard = sample.from_file(args.input, config, seconds)
     else:
-        listing = "\n  ".join(["Capture devices:", *(capture_devices() or ["none that ALSA lists"])])
+        listing = "\n  ".join(
+            ["Capture devices:", *map(printable, capture_devices() or ["none that ALSA lists"])]
+        )
         print(f"{listing}\n", file=sys.stderr if args.json else sys.stdout, flush=True)
         prompt = "stand away, and keep the agent silent" if args.floor else _PROMPT
         heard = sample.from_device(config, seconds, prompt)

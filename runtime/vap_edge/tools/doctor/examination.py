@@ -7,12 +7,15 @@ import numpy as np
 
 from vap_edge.config import Config, overridden
 from vap_edge.config.text import as_toml
+from vap_edge.errors import printable
 from vap_edge.hearing.channels import ChannelMap
 from vap_edge.messages import AGENT, EchoVerdict
 from vap_edge.pipeline import Pipeline
 from vap_edge.tools.doctor.channels import Channel, measure_channels
 from vap_edge.tools.doctor.roles import guess_roles, is_echoed
 from vap_edge.tools.doctor.sample import Sample
+from vap_edge.tools.doctor.speed import likely_rate
+from vap_edge.tools.doctor.trial import trial_problems
 from vap_edge.tools.timing import timed_hops
 
 _MAX_CLIPPED_PERCENT = 0.1
@@ -87,6 +90,17 @@ def _reference_problems(
         )
 
 
+def _rate_problems(sample: Sample, channels: list[Channel], roles: dict[str, int]) -> Iterator[str]:
+    live = [index for index in roles.values() if not channels[index].dead]
+    rates = (likely_rate(sample.audio[:, index], sample.sample_rate) for index in live)
+    if rate := next(filter(None, rates), None):
+        remedy = "set audio.sample_rate to the hardware's own" if sample.live else "correct the file's header"
+        yield (
+            f"the speech is too {'slow' if rate > sample.sample_rate else 'fast'} for a sample rate of "
+            f"{sample.sample_rate} Hz, and sounds right at {rate} Hz: {remedy}"
+        )
+
+
 def _barge_in(config: Config, channels: list[Channel], agent: int | None) -> tuple[bool, str]:
     if config.audio.microphone_cancels_echo:
         return True, "the config says that the microphone cancels echo"
@@ -110,6 +124,7 @@ def examine(sample: Sample) -> Findings:
     roles, people = pipeline.roles.by_name, pipeline.roles.microphones
     step_s = float(np.percentile(steps_s, 99))
     problems = [
+        *_rate_problems(sample, channels, roles),
         *_reference_problems(sample, channels, roles, guess),
         *(text for name, at in people.items() for text in _microphone_problems(name, at, channels[at])),
     ]
@@ -118,6 +133,9 @@ def examine(sample: Sample) -> Findings:
         problems.append(
             "most of the speech is under audio.floor_db, and so ignored: lower or remove that key"
         )
+    if not problems and not config.group.has_microphones:
+        with Pipeline(sample_rate=sample.sample_rate, channels=len(channels), config=config) as fresh:
+            problems += trial_problems(sample, channels, fresh, pipeline.echo_delay_s)
     if step_s > pipeline.hop_s:
         problems.append(
             f"{pipeline.manifest.name} is too slow here: stop other programs, raise `threads`, "
@@ -125,7 +143,7 @@ def examine(sample: Sample) -> Findings:
         )
     barge_in, reason = _barge_in(config, channels, pipeline.roles.agent)
     return Findings(
-        source=sample.name,
+        source=printable(sample.name),
         sample_rate=sample.sample_rate,
         seconds=round(len(sample.audio) / sample.sample_rate, 2),
         channels=channels,

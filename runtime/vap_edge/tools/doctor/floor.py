@@ -7,7 +7,7 @@ import msgspec
 from vap_edge.audio.samples import decibels
 from vap_edge.config import overridden
 from vap_edge.config.text import as_toml
-from vap_edge.errors import InputError
+from vap_edge.errors import InputError, printable
 from vap_edge.hearing.heard import Heard
 from vap_edge.hearing.visitor import Visitor
 from vap_edge.messages import Frame
@@ -64,7 +64,7 @@ def measure_floor(sample: Sample) -> Floor:
         problems.append("that is as loud as a visitor: measure again with nobody near, or lower the gain")
     audio = msgspec.structs.replace(config.audio, floor_db=floor_db)
     return Floor(
-        source=sample.name,
+        source=printable(sample.name),
         seconds=round(len(sample.audio) / sample.sample_rate, 2),
         talk_s=round(talk_s, 1),
         talk_db=talk_db,

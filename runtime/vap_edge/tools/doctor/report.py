@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
+from vap_edge.errors import printable
 from vap_edge.messages import AGENT
 from vap_edge.tools.doctor.examination import Findings
 
@@ -11,7 +12,11 @@ _WIDTH = 80
 
 def _paragraph(label: str, text: str) -> str:
     return textwrap.fill(
-        text, _WIDTH, initial_indent=f"{label:<11}", subsequent_indent=" " * 11, break_on_hyphens=False
+        printable(text),
+        _WIDTH,
+        initial_indent=f"{label:<11}",
+        subsequent_indent=" " * 11,
+        break_on_hyphens=False,
     )
 
 
@@ -28,7 +33,7 @@ def _echo(findings: Findings) -> str:
 def _lines(findings: Findings) -> Iterator[str]:
     yield f"{findings.source}: {findings.seconds:g} s at {findings.sample_rate} Hz, levels in dBFS\n"
     yield "channel   level   noise    peak  clipped   speech  role"
-    names = {index: name for name, index in findings.roles.items()}
+    names = {index: printable(name) for name, index in findings.roles.items()}
     for index, channel in enumerate(findings.channels):
         yield (
             f"{index:>7}{channel.level_db:>8.0f}{channel.noise_db:>8.0f}{channel.peak_db:>8.1f}"

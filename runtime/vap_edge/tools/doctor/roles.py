@@ -37,11 +37,20 @@ def _likeliest_user(channels: list[Channel], agent: int | None) -> int:
     return min(others, key=lambda index: (bool(channels[index].dead), channels[index].speech_s < most_s / 2))
 
 
+def _is_cleaner(reference: Channel, microphone: Channel) -> bool:
+    return reference.pristine or reference.range_db > microphone.range_db + _CLEANER_DB
+
+
+def is_second_microphone(microphone: Channel, reference: Channel, delay_s: float | None) -> bool:
+    """It has the same sound at the same time, and the same room's noise."""
+    return delay_s is not None and abs(delay_s) <= _SAME_PLACE_S and not _is_cleaner(reference, microphone)
+
+
 def _is_reference(sample: Sample, channels: list[Channel], user: int, agent: int) -> bool:
     microphone, reference = channels[user], channels[agent]
     if reference.pristine and not microphone.pristine and not sample.live and len(channels) == 2:
         return agent == 1 or _delay_s(sample, user, agent) is not None
-    if not (reference.pristine or reference.range_db > microphone.range_db + _CLEANER_DB):
+    if not _is_cleaner(reference, microphone):
         return False
     delay_s = _delay_s(sample, user, agent)
     if delay_s is None:

@@ -1,3 +1,5 @@
+import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ import tomli
 
 from tests.support.commands import assert_refused, run
 from tests.support.devices import Microphone, alsa_environment
+from tests.support.released import RELEASED
 from tests.support.scenes import Scene, play
 from tests.support.speech import echo_of, hiss, placed, said, to_int16
 from tests.support.steady_clock import clock_ticking_by
@@ -89,6 +92,65 @@ def test_channels_that_the_config_has_wrong():
     assert not silent.barge_in
 
 
+@pytest.mark.parametrize("lag", [3, -3, 480], ids=["later", "sooner", "processed"])
+def test_a_reference_that_is_a_second_microphone_is_not_approved(lag):
+    sound = USER + echo_of(AGENT, 0.08, gain_db=-8)[: len(USER)]
+    found = findings(room(np.roll(sound, lag)), room(sound, seed=1), AGENT, user_channel=0, agent_channel=1)
+    assert "second microphone" in found.problems[0]
+
+
+def test_a_sample_in_which_only_the_agent_speaks_proves_nothing():
+    found = findings(room(echo_of(AGENT, 0.08, gain_db=-8)[: len(USER)]), AGENT, agent_channel=1)
+    assert "speak after the agent has finished" in found.problems[0]
+
+
+def stretched(samples, ratio):
+    return np.concatenate(list(resample_blocks([samples[:, None].astype(np.float32)], 1, ratio)))[:, 0]
+
+
+@pytest.mark.parametrize("voice", [USER[40_000:], AGENT[:40_000]], ids=["low", "high"])
+def test_48_khz_that_is_declared_as_16_is_not_approved(voice):
+    found = findings(stretched(room(voice), 3))
+    assert "too slow for a sample rate of 16000 Hz, and sounds right at 48000 Hz" in found.problems[0]
+
+
+def test_16_khz_that_is_declared_as_48_is_not_approved():
+    audio = room(np.tile(AGENT[:40_000], 2)).astype(np.float32)[:, None]
+    found = examine(Sample("a.wav", audio, 48_000, load_config(), live=False))
+    assert "too fast for a sample rate of 48000 Hz" in found.problems[0]
+
+
+@pytest.mark.parametrize(
+    "voice",
+    [stretched(stretched(room(), 0.5), 2), room(USER / 8, noise_db=-80), stretched(room(), 1.35), USER],
+    ids=["narrow band", "quiet", "deep", "gated"],
+)
+def test_honest_input_is_approved(voice):
+    assert findings(voice).problems == []
+
+
+def test_names_cannot_drive_the_terminal():
+    config = load_config({"group": {"microphones": {"\x1b[2Jann": 0, "\x9bbob": 1}}})
+    for second in (SILENCE, room(AGENT, seed=1)):
+        audio = np.stack([room(), second], axis=1).astype(np.float32)
+        text = describe(examine(Sample("\x1b]0;a\x07", audio, 16_000, config, live=False)))
+        assert "\\x1b[2Jann" in text
+        assert text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("options", [[], ["--floor"]])
+def test_a_name_that_is_not_utf_8_is_spelt_out(tmp_path, options):
+    path = tmp_path / os.fsdecode(b"caf\xe9.wav")
+    soundfile.write(bytes(path), room(), 16_000)
+    found = json.loads(run("vap_edge", "doctor", "--json", "--input", path, *options).stdout)
+    assert found["source"].endswith("caf\\xe9.wav")
+
+
+def test_a_tape_is_examined_as_its_audio_is():
+    found = json.loads(run("vap_edge", "doctor", "--json", "--input", RELEASED / "kiosk.tape").stdout)
+    assert found["channels"][0]["speech_s"] > 1
+
+
 def test_a_slow_model_misses_its_deadline(monkeypatch):
     monkeypatch.setattr(timing, "time", clock_ticking_by(0.041))
     found = findings(room())
@@ -97,10 +159,10 @@ def test_a_slow_model_misses_its_deadline(monkeypatch):
 
 
 def test_a_device_gets_a_config(tmp_path, toy_model):
-    sound = np.stack([AGENT, hearing_agent()], axis=1)[:40_000].astype(np.float32)
+    sound = np.stack([AGENT, hearing_agent()], axis=1).astype(np.float32)
     sound = np.concatenate(list(resample_blocks([sound], 2, Microphone.RATE / 16_000)))
     env, path = Microphone(tmp_path, to_int16(sound)).env, tmp_path / "kiosk.toml"
-    options = ("--device", "mic", "--seconds", 2.5, "--model", toy_model, "-o", path)
+    options = ("--device", "mic", "--seconds", 4.5, "--model", toy_model, "-o", path)
     result = run("tests.support.steady_clock", "doctor", *options, env=env, cwd=ROOT)
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout.startswith("Capture devices:")
