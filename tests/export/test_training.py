@@ -184,7 +184,7 @@ def test_the_command_makes_a_working_bundle_and_will_not_mix_settings(data, tmp_
         "cpu",
     ]
     assert main(["train", *map(str, options)]) == 0
-    with Pipeline(tmp_path / "lite") as pipeline:
+    with Pipeline(tmp_path / "lite", config={"text_model": str(tmp_path / "text.onnx")}) as pipeline:
         assert sum(message.type == "frame" for message in pipeline.push(one_turn()[:16_000])) == 25
     assert main(["train", *map(str, options), "--seed", "1"]) == 1
     assert "repeat those options" in capsys.readouterr().err

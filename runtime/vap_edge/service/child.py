@@ -35,12 +35,12 @@ class ChildService:
     def log(self) -> str:
         return self._log.read_text()
 
-    def connect(self, *, frames: bool = False) -> Client:
+    def connect(self, *, frames: bool = False, audio: bool = False) -> Client:
         """A client, as soon as the service is ready for one."""
         deadline = time.monotonic() + _PATIENCE_S
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
-                return Client(self.socket, frames=frames, reconnect=False)
+                return Client(self.socket, frames=frames, audio=audio, reconnect=False)
             except VapEdgeError:
                 time.sleep(0.005)
         raise VapEdgeError(f"the service did not start: {self.log()}")

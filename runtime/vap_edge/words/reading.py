@@ -12,12 +12,9 @@ from vap_edge.words.tokens import READ_CHARACTERS, tokens_of
 # The words and the sound tell partly the same thing.
 _TRUST = 0.8
 # The log odds that a recogniser's last mark adds. One that writes sentences leaves it off an unfinished one.
-_MARKS = (
-    (("...", "\N{HORIZONTAL ELLIPSIS}", ",", "-", "\N{EM DASH}"), -1.5),
-    (("?",), 0.8),
-    ((".", "!"), 0.2),
-)
-_NO_MARK = -0.8
+_BROKEN_OFF = ("...", "\N{HORIZONTAL ELLIPSIS}", ",", "-", "\N{EM DASH}")
+_MARKS = {_BROKEN_OFF: -1.2, ("?",): 0.4, (".", "!"): 0.0}
+_NO_MARK = -0.7
 _WRITES_SENTENCES = re.compile(r"^(?!I\b)[A-Z]|[a-z][.,?!] ")
 
 
@@ -29,7 +26,7 @@ def _is_english(language: str | None) -> bool:
 def _punctuation_log_odds(text: str) -> float:
     text = text.strip(" \t\r\n\"'")
     unmarked = _NO_MARK if _WRITES_SENTENCES.search(text[:READ_CHARACTERS]) else 0.0
-    return next((log_odds for marks, log_odds in _MARKS if text.endswith(marks)), unmarked)
+    return next((log_odds for marks, log_odds in _MARKS.items() if text.endswith(marks)), unmarked)
 
 
 def read(transcript: Transcript, t: float, model: TextModel) -> Words:

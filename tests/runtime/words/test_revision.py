@@ -35,7 +35,7 @@ def test_words_move_the_shift_that_the_threshold_is_held_to(spoken):
     texts = "Could you tell me the way to the station?", None, "could you tell me the way to the"
     finished, unknown, unfinished = map(wait_after, talks, texts)
     assert finished <= unknown < unfinished
-    assert finished + 0.4 < unfinished
+    assert finished + 0.3 < unfinished
     at = [frame.t for frame in talks[0].all("frame")].index(talks[0].last("take_turn").t)
     shifts = [talk.all("frame")[at].shift for talk in talks]
     assert shifts == sorted(set(shifts), reverse=True)

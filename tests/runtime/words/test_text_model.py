@@ -32,7 +32,7 @@ def test_punctuation_counts_only_from_a_recogniser_that_writes_it():
     plain = log_odds("is there a train to london")
     assert log_odds("I wonder is there a train") == log_odds("i wonder is there a train")
     assert log_odds("Is there a train to London...") < log_odds("Is there a train to London") < plain
-    assert plain < log_odds("Is there a train to London.") < log_odds("Is there a train to London?")
+    assert plain == log_odds("Is there a train to London.") < log_odds("Is there a train to London?")
 
 
 @pytest.mark.parametrize(

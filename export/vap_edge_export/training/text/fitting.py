@@ -34,7 +34,7 @@ _SHARES = {
 _VOCABULARY, _GUESSED_WORDS = 5000, 400
 _MADE_UP = 30_000
 _STEPS, _BATCH = 8000, 96
-_MISHEARD = 0.04
+_MISHEARD = 0.06
 # A window that starts in mid-turn has too little to go on before this many tokens.
 _RUN_UP = 10
 
@@ -86,7 +86,8 @@ def _windows(turns: list[Turn], indices: dict[str, int]) -> Tensors:
             row[1:, : _RUN_UP * (start > 0)] = 0
             rows.append(row)
     ids, holds, ends = torch.from_numpy(np.stack(rows)).unbind(1)
-    return {"tokens": ids.long(), "holds": holds / holds.sum(1).mean(), "ends": ends / ends.sum(1).mean()}
+    holds, ends = (weights / weights.sum(1).mean().clamp_min(1e-6) for weights in (holds, ends))
+    return {"tokens": ids.long(), "holds": holds, "ends": ends}
 
 
 class _Student(nn.Module):
