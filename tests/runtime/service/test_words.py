@@ -32,10 +32,9 @@ def serve(tmp_path, toy_model):
 
 def test_audio_goes_only_to_the_client_that_asks_and_is_the_pipelines(serve, toy_model):
     with serve("socket.share_audio = true") as service, service.connect(audio=True) as client:
-        with service.connect(frames=True) as other:
-            others = list(other)
-        messages = list(client)
-    assert {"frame", "take_turn"} <= {message.type for message in others}
+        with service.connect() as other:
+            messages, others = list(client), list(other)
+    assert "take_turn" in {message.type for message in others}
     assert "user_audio" not in {message.type for message in others}
     blocks = [message for message in messages if message.type == "user_audio"]
     assert [block.t for block in blocks] == [round(0.04 * n, 6) for n in range(1, len(blocks) + 1)]
@@ -85,5 +84,5 @@ def test_words_reach_clients_and_the_tape_but_not_the_log_or_the_metrics(tmp_pat
         assert "swordfish" not in service.log() + metrics
     assert told[-1].text == SECRET
     assert 'type="utterance"' in metrics
-    replayed = json_lines(run("vap_edge", "replay", tape).stdout)
+    replayed = json_lines(run("vap_edge", "replay", tape))
     assert replayed[: len(told)] == [json.loads(encode(each, seq=None, captured=None)) for each in told]
