@@ -9,10 +9,21 @@ if TYPE_CHECKING:
     from vap_edge.errors import VapEdgeError
     from vap_edge.ipc.async_client import AsyncClient
     from vap_edge.ipc.client import Client, subscribe
+    from vap_edge.loudspeaker import Loudspeaker
     from vap_edge.model.model import Model
     from vap_edge.pipeline import Pipeline
 
-__all__ = ["AsyncClient", "Client", "Config", "Model", "Pipeline", "VapEdgeError", "load_config", "subscribe"]
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Config",
+    "Loudspeaker",
+    "Model",
+    "Pipeline",
+    "VapEdgeError",
+    "load_config",
+    "subscribe",
+]
 
 # ONNX Runtime otherwise stores a device identifier and reports to its maker. It reads this as it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -22,6 +33,7 @@ _HOMES = {
     "AsyncClient": "ipc.async_client",
     "Client": "ipc.client",
     "Config": "config",
+    "Loudspeaker": "loudspeaker",
     "Model": "model.model",
     "Pipeline": "pipeline",
     "VapEdgeError": "errors",

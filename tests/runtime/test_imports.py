@@ -17,7 +17,7 @@ LAYERS = [
     "status",
     "pipeline",
     "sources pipecat",
-    "tape",
+    "tape loudspeaker transcriber",
     "service",
     "tools",
     "cli",

@@ -1,4 +1,4 @@
-"""Capture devices for real libasound, each private to a folder. The microphone is named "mic"."""
+"""Devices for real libasound, each private to a folder. The microphone is named "mic"."""
 
 import os
 import subprocess
@@ -26,9 +26,20 @@ def raw_file_device(folder, data):
     )
 
 
-def build_microphone(library):
-    source = Path(__file__).with_name("microphone.c")
+def _build_plugin(name, library):
+    source = Path(__file__).with_name(f"{name}.c")
     subprocess.run(["gcc", "-shared", "-fPIC", "-DPIC", source, "-o", library, "-lasound"], check=True)
+
+
+def build_microphone(library):
+    _build_plugin("microphone", library)
+
+
+def cards(folder, rate, channels, *names):
+    """The config of devices made of card.c. Each plays into the folder's file of its name, or captures it."""
+    _build_plugin("card", folder / "card.so")
+    devices = (f'pcm.{x} {{ type card path "{folder}/{x}" rate {rate} channels {channels} }}' for x in names)
+    return "\n".join([f'pcm_type.card {{ lib "{folder}/card.so" }}', *devices, ""])
 
 
 class Microphone:

@@ -26,8 +26,18 @@ class SteppedService:
             self.server.broadcast(wire.encode(message), message.type == "frame")
         self.events += [message for message in messages if message.type != "frame"]
 
+    def tell(self, *messages):
+        """As if the pipeline had said them."""
+        self._publish(messages)
+
     def hear(self, samples):
-        self._publish(self.pipeline.push(samples))
+        while len(samples):
+            needed = self.pipeline.samples_needed
+            messages = self.pipeline.push(samples[:needed])
+            if self.server.wants_audio and len(samples) >= needed:
+                self.server.share_audio(wire.encode(self.pipeline.recent_audio.last_block()))
+            self._publish(messages)
+            samples = samples[needed:]
 
     def serve_until(self, condition):
         return wait_until(lambda: self.server.poll(0) or condition())
