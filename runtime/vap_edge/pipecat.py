@@ -1,6 +1,8 @@
-"""A Pipecat turn analyzer: write `VapTurnAnalyzer()` where `LocalSmartTurnAnalyzerV3()` was."""
+"""A Pipecat turn analyzer, and the stop strategy that also gives it Pipecat's transcripts."""
 
 import time
+from collections import deque
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +11,17 @@ from vap_edge.errors import needs_extra
 from vap_edge.messages import Cancel, Frame, TakeTurn
 from vap_edge.model.model import ModelLike
 from vap_edge.pipeline import Pipeline
+from vap_edge.requests import MAX_TEXT_CHARACTERS, Answer, Expect, Transcript
 
 with needs_extra("pipecat"):
     from pipecat.audio.turn.base_turn_analyzer import BaseTurnAnalyzer, BaseTurnParams, EndOfTurnState
+    from pipecat.frames import frames
     from pipecat.metrics.metrics import TurnMetricsData
+    from pipecat.turns.user_stop import TurnAnalyzerUserTurnStopStrategy
+
+# Pipecat does not say how far a transcript goes. One that may not be the last is taken to be this far behind,
+# so that it can't pass for the whole of a turn that is just ending.
+_INTERIM_LAG_S, _FINAL_LAG_S = 0.6, 0.3
 
 
 class VapTurnParams(BaseTurnParams):
@@ -30,6 +39,9 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
     _offered: bool  # a `take_turn` stands
     _ended: bool  # `append_audio` has ended the turn, and Pipecat has yet to ask about it
     _silence_s: float
+    _speaking: bool  # by Pipecat's VAD
+    _finals: str | None  # the turn's final transcripts, or None before it has begun
+    _pauses: deque[float]  # when Pipecat's VAD reported each pause that has had no finalized transcript
 
     def __init__(
         self,
@@ -75,7 +87,9 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
                 self._offered = False  # an offer from before this speech says nothing about it
             self._triggered, self._ended, self._silence_s = True, False, 0.0
             self._last_speech = time.perf_counter()
+            self._speaking, self._finals = True, self._finals or ""
         else:
+            self._note_pause()
             self._silence_s += len(samples) / self.sample_rate
         for message in self._opened().push(samples):
             if isinstance(message, Frame):
@@ -84,18 +98,45 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
                 self._offered = isinstance(message, TakeTurn)
         if is_speech or not self._turn_is_over():
             return EndOfTurnState.INCOMPLETE
-        self.clear()
+        self._end_turn()
         self._ended = True
         return EndOfTurnState.COMPLETE
+
+    def _note_pause(self) -> None:
+        if self._speaking:
+            self._pauses.append(self._opened().t)
+        self._speaking = False
+
+    def append_transcript(self, frame: frames.TranscriptionFrame | frames.InterimTranscriptionFrame) -> None:
+        """Final results are joined, and an interim one follows them. `VapTurnStopStrategy` calls this."""
+        if self._finals is None:
+            return  # it is late, and of a turn that is over
+        pipeline = self._opened()
+        text = f"{self._finals} {frame.text.strip()}".strip()[-MAX_TEXT_CHARACTERS:]
+        end = pipeline.t - _INTERIM_LAG_S
+        if isinstance(frame, frames.TranscriptionFrame):
+            self._finals = text
+            answered = self._pauses.popleft() if frame.finalized and self._pauses else None
+            if answered is not None and (self._speaking or self._pauses):
+                end = answered  # the user has said more since the recogniser was asked
+            else:
+                end = pipeline.t - _FINAL_LAG_S * self._speaking
+        language = str(frame.language) if frame.language else None
+        pipeline.send(Transcript(text=text, end=max(end, 0.0), language=language))
+
+    def expect(self, answer: Answer, count: int | None = None) -> None:
+        """What the bot has just asked for, as in an `expect` message."""
+        self._opened().send(Expect(answer=answer, count=count))
 
     def _turn_is_over(self) -> bool:
         return self._triggered and (self._offered or self._silence_s >= self._params.stop_secs)
 
     async def analyze_end_of_turn(self) -> tuple[EndOfTurnState, TurnMetricsData | None]:
         """Pipecat asks when its VAD reports silence, and again after `append_audio` has ended the turn."""
+        self._note_pause()
         complete = self._ended or self._turn_is_over()
         if complete:
-            self.clear()
+            self._end_turn()
         metrics = TurnMetricsData(
             processor=type(self).__name__,
             model=self._opened().manifest.name,
@@ -107,6 +148,11 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
 
     def clear(self) -> None:
         """Forget the turn. The model keeps its context, since the conversation goes on."""
+        self._end_turn()
+        self._speaking, self._finals, self._pauses = False, None, deque()
+
+    def _end_turn(self) -> None:
+        """Its words are kept: while Pipecat waits for the last of them, the user may go on."""
         self._triggered = self._offered = self._ended = False
         self._silence_s = 0.0
 
@@ -119,3 +165,16 @@ class VapTurnAnalyzer(BaseTurnAnalyzer):
             self._pipeline.close()
         self._pipeline = self._shift = None
         self.clear()
+
+
+class VapTurnStopStrategy(TurnAnalyzerUserTurnStopStrategy):
+    """Pipecat's strategy, with the same arguments. That one keeps its transcripts from the analyzer."""
+
+    def __init__(self, *, turn_analyzer: VapTurnAnalyzer | None = None, **options: Any) -> None:
+        self.analyzer = turn_analyzer or VapTurnAnalyzer()
+        super().__init__(turn_analyzer=self.analyzer, **options)
+
+    async def process_frame(self, frame: frames.Frame) -> Any:
+        if isinstance(frame, frames.TranscriptionFrame | frames.InterimTranscriptionFrame):
+            self.analyzer.append_transcript(frame)
+        return await super().process_frame(frame)

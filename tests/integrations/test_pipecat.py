@@ -17,6 +17,7 @@ from pipecat.pipeline.pipeline import Pipeline as PipecatPipeline
 from pipecat.pipeline.worker import PipelineParams, PipelineWorker
 from pipecat.processors.audio.vad_processor import VADProcessor
 from pipecat.processors.frame_processor import FrameProcessor
+from pipecat.transcriptions.language import Language
 from pipecat.turns.user_stop import TurnAnalyzerUserTurnStopStrategy
 from pipecat.turns.user_turn_processor import UserTurnProcessor
 from pipecat.turns.user_turn_strategies import UserTurnStrategies
@@ -25,7 +26,7 @@ from pipecat.workers.runner import WorkerRunner
 from tests.support.commands import PATIENCE_S
 from tests.support.speech import dialogue, one_turn, to_int16
 from vap_edge import Pipeline, VapEdgeError
-from vap_edge.pipecat import VapTurnAnalyzer, VapTurnParams
+from vap_edge.pipecat import VapTurnAnalyzer, VapTurnParams, VapTurnStopStrategy
 
 CHUNK_S = 0.02
 
@@ -62,15 +63,21 @@ class Recorder(FrameProcessor):
 class Transcriber(FrameProcessor):
     """Stands in for a speech-to-text service, with a final transcript at each pause."""
 
+    def __init__(self, words):
+        super().__init__()
+        self.words = iter(words)
+
     async def process_frame(self, frame, direction):
         await super().process_frame(frame, direction)
         await self.push_frame(frame, direction)
         if isinstance(frame, frames.VADUserStoppedSpeakingFrame):
-            await self.push_frame(frames.TranscriptionFrame("words", "user", "", finalized=True))
+            await self.push_frame(
+                frames.TranscriptionFrame(next(self.words, "words"), "user", "", finalized=True)
+            )
 
 
-async def converse(audio, rate, vad_stop_s=0.2, **strategy):
-    stop = TurnAnalyzerUserTurnStopStrategy(turn_analyzer=VapTurnAnalyzer(), **strategy)
+async def converse(audio, rate, vad_stop_s=0.2, stop=None, words=(), **strategy):
+    stop = stop or TurnAnalyzerUserTurnStopStrategy(turn_analyzer=VapTurnAnalyzer(), **strategy)
     turns = UserTurnProcessor(
         user_turn_strategies=UserTurnStrategies(stop=[stop]), user_turn_stop_timeout=PATIENCE_S
     )
@@ -79,7 +86,7 @@ async def converse(audio, rate, vad_stop_s=0.2, **strategy):
     )
     recorder = Recorder()
     worker = PipelineWorker(
-        PipecatPipeline([vad, *[Transcriber()] * stop.wait_for_transcript, turns, recorder]),
+        PipecatPipeline([vad, *[Transcriber(words)] * stop.wait_for_transcript, turns, recorder]),
         params=PipelineParams(audio_in_sample_rate=rate),
         enable_rtvi=False,
         cancel_on_idle_timeout=False,
@@ -122,6 +129,52 @@ def test_a_turn_that_the_model_ends_first_waits_for_a_slow_vad():
     (end_s,) = recorder.times_s(frames.UserStoppedSpeakingFrame)
     assert [end_s] == pytest.approx(recorder.times_s(frames.VADUserStoppedSpeakingFrame), abs=CHUNK_S)
     assert end_s > take_turns_s(audio)[0]
+
+
+def test_the_strategy_gives_the_analyzer_the_words_of_the_whole_turn():
+    def waits_s(*words):
+        stop = VapTurnStopStrategy()
+        stop.analyzer.expect("digits", count=6)
+        audio = np.pad(np.concatenate([one_turn()[:-8_000], one_turn()]), (0, 32_000))
+        recorder = asyncio.run(converse(audio, 16_000, stop=stop, words=words))
+        (end_s,) = recorder.times_s(frames.UserStoppedSpeakingFrame)
+        return end_s - recorder.times_s(frames.VADUserStoppedSpeakingFrame)[-1]
+
+    assert waits_s("five five five", "123") < 0.3
+    assert waits_s("five five five", "12") > 2
+
+
+def test_interim_and_late_results_never_pass_for_the_whole_turn(monkeypatch):
+    analyzer, sent = VapTurnAnalyzer(), []
+    monkeypatch.setattr(Pipeline, "send", lambda _, x: sent.append((x.text, round(x.end, 2), x.language)))
+
+    def hear(seconds, is_speech):
+        ends_s(analyzer, np.zeros(round(16_000 * seconds)), is_speech)
+
+    def final(text, **fields):
+        analyzer.append_transcript(frames.TranscriptionFrame(text, "user", "", **fields))
+
+    hear(1, True)
+    for text in ("I wont", "I want"):
+        analyzer.append_transcript(frames.InterimTranscriptionFrame(text, "user", "", Language.EN_GB))
+    final("I want")
+    for _ in range(2):
+        hear(1, True)
+        hear(0.4, False)
+    final(" a ticket", finalized=True)
+    final("to Bern.", finalized=True, language=Language.DE)
+    analyzer.clear()
+    final("late")
+    hear(0.2, True)
+    final("x" * 20_000)
+    assert sent == [
+        ("I wont", 0.4, "en-GB"),
+        ("I want", 0.4, "en-GB"),
+        ("I want", 0.7, None),
+        ("I want a ticket", 2.0, None),
+        ("I want a ticket to Bern.", 3.8, "de"),
+        ("x" * 10_000, 3.7, None),
+    ]
 
 
 def ends_s(analyzer, audio, is_speech):
