@@ -4,18 +4,22 @@ set -eu
 
 usage() {
     cat <<'END'
-usage: install.sh [--board NAME] [--gpu] [--metrics] [--no-package] [--python FILE] [--root DIR]
+usage: install.sh [--board NAME] [--gpu] [--metrics] [--transcribe URI] [--no-package]
+                  [--python FILE] [--root DIR]
        install.sh --uninstall [--root DIR]
 
   --board NAME   start from the config in boards/NAME.toml
   --gpu          let the service use the GPU, and the system's TensorRT
   --metrics      let the service listen on loopback, for Prometheus
+  --transcribe URI
+                 get words from the Wyoming recogniser at tcp://HOST:PORT or unix:///PATH
   --no-package   leave the Python environment in /opt/vap-edge as it is
   --python FILE  make that environment from this Python, not /usr/bin/python3
   --root DIR     install under DIR, as for a system image, and start nothing
   --uninstall    remove everything but an edited config and the vap-edge user
 
-Later runs keep the board, the Python, --gpu and --metrics. To drop one, uninstall first.
+Later runs keep the board, the Python, --gpu, --metrics and --transcribe.
+To drop one, uninstall first.
 END
 }
 
@@ -25,15 +29,16 @@ fail() {
 }
 
 here=$(cd "$(dirname "$0")" && pwd)
-python='' board='' root='' gpu=false metrics=false package=true uninstall=false
+python='' board='' root='' recogniser='' gpu=false metrics=false package=true uninstall=false
 while [ $# -gt 0 ]; do
     case $1 in
-    --board | --python | --root)
+    --board | --python | --root | --transcribe)
         [ -n "${2:-}" ] || fail "$1 needs a value (see --help)"
         case $1 in
         --board) board=$2 ;;
         --python) python=$(command -v -- "$2") || fail "there is no Python at '$2': give --python its path" ;;
         --root) root=$(realpath -m -- "$2") ;;
+        --transcribe) recogniser=$2 ;;
         esac
         shift
         ;;
@@ -49,6 +54,7 @@ done
 
 units=$root/etc/systemd/system
 drop_ins=$units/vap-edge.service.d
+transcriber=vap-edge-transcribe.service
 environment=$root/opt/vap-edge
 link=$root/usr/local/bin/vap-edge
 config=$root/etc/vap-edge/config.toml
@@ -60,6 +66,21 @@ if [ -n "$board" ]; then
     preset=$here/boards/$board.toml
     [ -f "$preset" ] ||
         fail "no board '$board': choose from $(find "$here/boards" -name '*.toml' -printf '%f\n' | sed 's/\.toml$//' | sort | xargs)"
+fi
+# matches PATTERN: the whole of the recogniser's address does. Nothing else is safe to write into a unit.
+matches() { printf %s "$recogniser" | grep -qzxE "$1"; }
+if [ -z "$recogniser" ]; then
+    :
+elif matches 'unix:///(tmp|var/tmp|home|root|run/user)/.*'; then
+    fail "the sandbox hides the folder of $recogniser: put the recogniser's socket in a folder of /run"
+elif matches 'unix:///[[:alnum:]/._+@-]+'; then
+    address=''
+elif matches 'tcp://localhost:[0-9]+|tcp://([0-9]{1,3}\.){3}[0-9]{1,3}:[0-9]+|tcp://\[[[:xdigit:]:]+\]:[0-9]+'; then
+    address=$(echo "$recogniser" | sed 's|^tcp://||; s|:[0-9]*$||' | tr -d '[]')
+elif matches 'tcp://[[:alnum:]._-]+:[0-9]+'; then
+    address=any # a name's address may change, and must be looked up
+else
+    fail "--transcribe needs a recogniser's address: give tcp://HOST:PORT or unix:///PATH"
 fi
 [ -n "$root" ] || [ "$(id -u)" -eq 0 ] || fail "this changes system files: run it with sudo"
 command -v systemctl >/dev/null || fail "there is no systemd here: start \`vap-edge run\` from your own init system"
@@ -73,6 +94,10 @@ pip_install() {
 }
 
 if $uninstall; then
+    if [ -e "$units/$transcriber" ]; then
+        if running; then systemctl stop $transcriber; fi
+        systemctl --quiet ${root:+"--root=$root"} disable $transcriber
+    fi
     if [ -e "$units/vap-edge.service" ]; then
         if running; then systemctl stop vap-edge.socket vap-edge.service; fi
         systemctl --quiet ${root:+"--root=$root"} disable vap-edge.socket vap-edge.service
@@ -80,12 +105,13 @@ if $uninstall; then
     if edited; then echo "Kept your edited $config" >&2; else rm -f "$config"; fi
     if [ "$(readlink "$link")" = /opt/vap-edge/bin/vap-edge ]; then rm "$link"; fi
     rm -f "$units/vap-edge.service" "$units/vap-edge.socket" "$drop_ins/10-gpu.conf" "$drop_ins/10-metrics.conf" \
+        "$units/$transcriber" "$units/$transcriber.d/10-recogniser.conf" "$units/$transcriber.d/10-tcp.conf" \
         "$root/etc/sysusers.d/vap-edge.conf" "$shipped"
     if [ -e "$environment/pyvenv.cfg" ]; then
         (cd "$environment" && rm -rf bin include lib lib64 share pyvenv.cfg .gitignore)
     fi
     rm -rf "$root/var/cache/vap-edge"
-    rmdir "$environment" "$drop_ins" "$root/etc/vap-edge" 2>/dev/null || true
+    rmdir "$environment" "$drop_ins" "$units/$transcriber.d" "$root/etc/vap-edge" 2>/dev/null || true
     if running; then systemctl daemon-reload; fi
     exit 0
 fi
@@ -131,8 +157,24 @@ if $gpu; then install -D -m 644 "$here/systemd/gpu.conf" "$drop_ins/10-gpu.conf"
 if $metrics; then install -D -m 644 "$here/systemd/metrics.conf" "$drop_ins/10-metrics.conf"; fi
 systemctl --quiet ${root:+"--root=$root"} enable vap-edge.socket vap-edge.service
 
+if [ -n "$recogniser" ]; then
+    mkdir -p "$units/$transcriber.d"
+    printf '[Service]\nEnvironment=RECOGNISER=%s\n' "$recogniser" >"$units/$transcriber.d/10-recogniser.conf"
+    rm -f "$units/$transcriber.d/10-tcp.conf"
+    if [ -n "$address" ]; then
+        { cat "$here/systemd/transcribe-tcp.conf" && echo "IPAddressAllow=$address"; } >"$units/$transcriber.d/10-tcp.conf"
+    fi
+fi
+if [ -e "$units/$transcriber.d/10-recogniser.conf" ]; then
+    install -m 644 -t "$units" "$here/systemd/$transcriber"
+    systemctl --quiet ${root:+"--root=$root"} enable $transcriber
+    grep -qE '^[^#]*share_audio *= *true' "$config" ||
+        echo "The recogniser gets no audio until $config has share_audio = true under [socket]." >&2
+fi
+
 if running; then
     systemctl daemon-reload
     systemctl restart vap-edge.service || fail "the service did not start: see \`journalctl -u vap-edge\`"
+    if [ -e "$units/$transcriber" ]; then systemctl restart $transcriber; fi
 fi
 echo "Installed. The config is $config. Users in the group vap-edge can connect." >&2

@@ -108,7 +108,8 @@ def build_guest(guest, kernel):
     shutil.copytree(kernel / "lib/modules", guest / "lib/modules")
     build_microphone(guest / "lib/microphone.so")
     add_libraries(guest)
-    subprocess.run([ROOT / "firmware_configs/install.sh", "--root", guest, "--no-package"], check=True)
+    options = ["--root", guest, "--no-package", "--transcribe", "unix:///run/recogniser"]
+    subprocess.run([ROOT / "firmware_configs/install.sh", *options], check=True)
 
 
 def main(kernel):

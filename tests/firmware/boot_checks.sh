@@ -3,7 +3,7 @@
 PATH=/bin:/usr/local/bin:/opt/vap-edge/bin
 
 finish() {
-    journalctl --no-pager -o short-monotonic -u vap-edge | grep -v '  File "'
+    journalctl --no-pager -o short-monotonic -u vap-edge -u vap-edge-transcribe | grep -v '  File "'
     echo "$1"
     systemctl reboot -ff
 }
@@ -59,6 +59,18 @@ check "it hears again" hears
 greeted_twice() { [ "$(grep -c hello /run/heard)" -ge 2 ]; }
 check "the client has reconnected" greeted_twice
 once "the kill left no core dump" test ! -e /run/core
+
+transcriber_says() { journalctl -u vap-edge-transcribe | grep -q "$1"; }
+systemctl start vap-edge-transcribe.service
+check "the transcriber names the setting that it lacks" transcriber_says socket.share_audio
+printf '[socket]\nshare_audio = true\n' >>/etc/vap-edge/config.toml
+systemctl restart vap-edge.service
+check "with that, the sandboxed transcriber hears the service" transcriber_says "hearing the service"
+check "it reports that the recogniser is down" transcriber_says "is down"
+python -c "import os, socket, time; os.umask(0); server = socket.socket(socket.AF_UNIX); \
+server.bind('/run/recogniser'); server.listen(); time.sleep(600)" &
+check "it reaches the recogniser once that has started" transcriber_says "has recovered"
+systemctl stop vap-edge-transcribe.service
 
 # Real drivers, under the names in the profiles. Only snd-aloop has the ReSpeaker's six channels.
 once "snd-dummy loads" modprobe snd-dummy enable=1,1 id=Device,Speaker fake_buffer=0
