@@ -11,7 +11,7 @@ TEST_PACKAGES := alsa-utils espeak-ng git jq libasound2-plugins pulseaudio pulse
 # What is imported must then be compiled once, and not again by each process that a test starts.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test checks lint types schema soak bench peers evaluate evaluate-echo boot-test install test-packages alsa-packages
+.PHONY: demo test checks lint types schema soak bench peers evaluate evaluate-echo boot-test whisper install test-packages alsa-packages
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.base  ## Play a synthetic dialogue through the service, and print what a client receives
@@ -24,7 +24,7 @@ test: test-packages  ## Lint, types and tests
 	@$(MAKE) --no-print-directory --jobs 2 --output-sync=target checks
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-checks: lint types
+checks: lint types whisper
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -32,6 +32,17 @@ lint: $(VENV)/.dev
 
 types: $(VENV)/.dev
 	$(BIN)/mypy
+
+whisper: $(VENV)/whisper/.converted  ## The tests' speech recogniser: wyoming-faster-whisper, with whisper-tiny
+
+$(VENV)/whisper/.installed: | $(BIN)/pip
+	$(BIN)/python -m venv --without-pip $(@D)
+	$(BIN)/pip --python $(@D)/bin/python install $(QUIET_PIP) --no-compile wyoming-faster-whisper==3.8.1
+	@touch $@
+
+$(VENV)/whisper/.converted: $(VENV)/whisper/.installed tools/convert_whisper.py | $(VENV)/.dev
+	$(BIN)/python tools/convert_whisper.py $(@D)
+	@touch $@
 
 schema: $(VENV)/.base  ## Rewrite the protocol's JSON Schema from the dataclasses
 	$(BIN)/python -m vap_edge.ipc.schema >docs/protocol.schema.json
