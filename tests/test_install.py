@@ -13,6 +13,7 @@ import pytest
 
 from tests.support.commands import assert_refused, json_lines, run, wait_until
 from tests.support.devices import Microphone, alsa_environment
+from tests.support.recognisers import mock_recogniser
 from tests.support.speech import hiss, one_turn, to_int16
 from vap_edge.demo import DIALOGUE
 
@@ -124,13 +125,20 @@ def readme_blocks(language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
 
 
-def test_the_readme_s_commands_and_python_run(git, start):
+@pytest.fixture
+def recogniser(short_path):
+    with mock_recogniser(short_path / "recogniser", lambda: "The train to the airport.") as server:
+        yield server
+
+
+def test_the_readme_s_commands_and_python_run(git, start, recogniser):
     clone = git.folder / "clone"
     subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
     speech = one_turn(Microphone.RATE)
     sound = to_int16(speech + hiss(len(speech)))
     config = Path(Microphone(git.folder, np.stack([sound, sound], axis=1)).env["ALSA_CONFIG_PATH"])
-    config.write_text(config.read_text() + '\npcm.default "mic"')
+    default = "pcm.default { type asym capture.pcm mic playback.pcm { type null } }"
+    config.write_text(f"{config.read_text()}\n{default}")
     options = {"cwd": clone, "env": git.offline}
 
     followers, ran = [], set()
@@ -148,6 +156,8 @@ def test_the_readme_s_commands_and_python_run(git, start):
                 assert service.poll() is None
             case ["vap-edge", "listen", *_]:
                 followers.append((start(words, **options), '"type":"take_turn"'))
+            case ["vap-edge", "transcribe", _, *rest]:
+                start([*words[:2], recogniser.uri, *rest], **options)
             case ["vap-edge", "doctor", *_]:
                 # On a loaded machine it may rightly end with something to fix instead of a config.
                 result = git.run(*words, **options)
@@ -156,11 +166,11 @@ def test_the_readme_s_commands_and_python_run(git, start):
                 result = git.run(*words, **options)
                 assert (result.returncode, bool(result.stdout)) == (0, True), result.stderr
         ran.add(words[1])
-    assert {"install", "replay", "run", "listen"} <= ran
+    assert {"install", "replay", "run", "listen", "transcribe"} <= ran
 
     for code in readme_blocks("python"):
-        if "subscribe" in code:
-            followers.append((start(["python", "-c", code], **options), "speak"))
+        if "Client" in code:
+            followers.append((start(["python", "-c", code], **options), "You said: The train"))
         else:
             result = git.run("python", "-c", code, **options)
             assert "take_turn" in result.stdout, result.stderr
