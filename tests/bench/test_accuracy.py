@@ -1,4 +1,5 @@
 import json
+import lzma
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.recognisers import mock_recogniser
 from tests.support.scenes import SCENES, play
 from tests.support.speech import dialogue, one_turn
 from vap_edge import load_config
@@ -145,6 +147,33 @@ def test_labels_alone_are_scored_by_the_predictor(tmp_path, capsys):
     (report,) = json.loads(bench(capsys, "accuracy", tmp_path / "talk.rttm", "--json")[1])
     assert report["voice_auc"] is None
     assert report["interruptions"]["right"] == 2
+
+
+def test_the_words_of_labels_tell_shifts_from_holds_where_timing_cannot(tmp_path, capsys):
+    """Each phrase is as long as the others. Only the last of each turn is a whole sentence."""
+    rows, start, rng = ["conversation\tspeaker\tstart\tend\tword"], 0.0, np.random.default_rng(0)
+    for turn in range(40):
+        for phrase in [*["and then we went to the"] * rng.integers(3), "what do you think about that"]:
+            for word in phrase.split():
+                rows.append(f"1\t{'AB'[turn % 2]}\t{start:.2f}\t{(start := start + 0.3):.2f}\t{word}")
+            start += 0.4
+    path = tmp_path / "a.tsv.xz"
+    path.write_bytes(lzma.compress("\n".join(rows).encode()))
+    told, late, untold = (
+        json.loads(bench(capsys, "accuracy", path, "--json", *options)[1])[0]
+        for options in ([], ["--words-late", 0.3], ["--no-words"])
+    )
+    told_auc, *others = (report["tasks"]["shift_or_hold"]["auc"]["value"] for report in (told, late, untold))
+    assert (told["with_words"], untold["with_words"]) == (True, False)
+    assert told_auc > 0.95 > 0.8 > max(others)
+
+
+def test_a_recogniser_is_asked_at_each_pause_and_its_failure_is_no_figure(tmp_path, short_path, capsys):
+    write_dialogue(tmp_path)
+    with mock_recogniser(short_path / "asr", lambda: "to the") as server:
+        assert "with words on" in bench(capsys, "accuracy", tmp_path, "--recogniser", server.uri)[1]
+    assert len(server.questions) == 4
+    assert bench(capsys, "accuracy", tmp_path, "--recogniser", server.uri)[:2] == (1, "")
 
 
 @pytest.mark.parametrize("names", [("ann", "bob"), ("bob", "ann")])

@@ -1,6 +1,7 @@
 """`vap-bench lobby` on a small synthetic data folder: a gate on the built-in model and the defaults."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import soundfile
 
 from tests.support.commands import assert_refused, run
+from tests.support.recognisers import mock_recogniser
 from tests.support.speech import WORDS, dialogue, echo_of, hiss, placed, said
 from vap_edge.demo import script
 from vap_edge.labels.pauses import caller_pause_s
@@ -75,6 +77,16 @@ def test_the_defaults_cut_off_few_pauses_and_wait_less_than_a_timeout_that_does_
     assert wait["value"] < caller_pause_s(1 - cut_offs["value"])
 
 
+def test_recognised_words_are_scored_beside_the_sound_alone(data, short_path):
+    texts = iter(["I would like to go to the", "I would like to go to the airport, please."])
+    with mock_recogniser(short_path / "asr", lambda: next(texts)) as server:
+        result = run("vap_edge_bench", "lobby", data, "words", "--recogniser", server.uri, "--json")
+    cut_offs, wait = json.loads(result.stdout)
+    alone = [float(re.search(r"\((\S+) with no words", figure["name"])[1]) for figure in (cut_offs, wait)]
+    assert cut_offs["value"] < alone[0]
+    assert wait["value"] < alone[1]
+
+
 def test_a_missed_target_fails(data, tmp_path):
     (tmp_path / "hasty.toml").write_text("[decisions]\ntimeout_s = 0.2\n")
     result = run("vap_edge_bench", "lobby", data, "patience", "--config", tmp_path / "hasty.toml")
@@ -83,4 +95,5 @@ def test_a_missed_target_fails(data, tmp_path):
 
 def test_mistakes_are_named(data, tmp_path):
     assert_refused(run("vap_edge_bench", "lobby", data, "barks"), "choose from")
+    assert_refused(run("vap_edge_bench", "lobby", data, "words"), "--recogniser")
     assert_refused(run("vap_edge_bench", "lobby", tmp_path, "nobody", "--json"), "noise/events")

@@ -3,7 +3,7 @@
 import argparse
 
 from vap_edge.cli.options import Commands, add_model_options, config_from
-from vap_edge_bench.accuracy.options import add_case_options, cases_from
+from vap_edge_bench.accuracy.options import add_case_options, add_word_options, cases_from, transcripts_from
 from vap_edge_bench.plots import add_plot_option, plot_cut_offs
 
 
@@ -12,6 +12,7 @@ def add_parser(commands: Commands) -> None:
     parser = commands.add_parser("accuracy", help=summary, description=summary)
     add_case_options(parser)
     add_model_options(parser)
+    add_word_options(parser)
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     add_plot_option(parser, "cut-offs against wait")
     parser.set_defaults(run=run)
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     from vap_edge_bench.accuracy.traces import Tracer
     from vap_edge_bench.output import as_json
 
-    reports = score([Tracer(config_from(args))], cases_from(args))
+    reports = score([Tracer(config_from(args), transcripts_from(args))], cases_from(args))
     print(as_json(reports) if args.json else "\n\n".join(map(table, reports)))
     if args.plot:
         plot_cut_offs(reports, args.plot)

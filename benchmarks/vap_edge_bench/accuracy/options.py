@@ -5,8 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vap_edge.errors import InputError
+from vap_edge_bench.recognition import add_recogniser_option, connect
+
 if TYPE_CHECKING:
     from vap_edge.labels.conversation import Conversation
+    from vap_edge_bench.accuracy.transcripts import Transcripts
 
 
 def add_case_options(parser: argparse.ArgumentParser, required: bool = True) -> None:
@@ -29,3 +33,23 @@ def cases_from(args: argparse.Namespace) -> Iterator["Conversation"]:
 
     cases = find_cases(args.paths, args.split, args.user)
     return with_noise(cases, args.noise, args.snr) if args.noise else cases
+
+
+def add_word_options(parser: argparse.ArgumentParser) -> None:
+    add_recogniser_option(parser)
+    parser.add_argument("--no-words", action="store_true", help="do not send the words that labels have")
+    parser.add_argument(
+        "--words-late", type=float, default=0, metavar="SECONDS", help="into each pause (default: 0)"
+    )
+
+
+def transcripts_from(args: argparse.Namespace) -> "Transcripts | None":
+    from vap_edge_bench.accuracy.transcripts import Transcripts
+
+    if not 0 <= args.words_late <= 10:
+        raise InputError(f"--words-late is {args.words_late:g}: give 0 to 10 seconds")
+    if args.no_words and args.recogniser:
+        raise InputError("--no-words and --recogniser are both given: leave one out")
+    return (
+        None if args.no_words else Transcripts(args.words_late, args.recogniser and connect(args.recogniser))
+    )

@@ -57,6 +57,7 @@ class Report(msgspec.Struct):
     turn_ends: TurnEnds | None
     as_configured: AsConfigured | None
     interruptions: Interruptions | None
+    with_words: bool = False
 
 
 def _rows(report: Report) -> Iterator[tuple[str, object]]:
@@ -85,4 +86,5 @@ def table(report: Report) -> str:
     lines = [f"  {name:<42}{value}" for name, value in _rows(report)] or [
         "  nothing to score in these labels"
     ]
-    return "\n".join([f"{report.system} on {report.group}, {report.recordings} recording(s)", *lines])
+    words = " with words" * report.with_words
+    return "\n".join([f"{report.system}{words} on {report.group}, {report.recordings} recording(s)", *lines])

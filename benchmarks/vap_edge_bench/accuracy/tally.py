@@ -70,6 +70,7 @@ class Tally:
     """Keeps what the figures need from each case, so that its audio can go. Rows begin with the recording."""
 
     recordings: int = 0
+    with_words: bool = False
     voice: list[tuple[Floats, Flags]] = field(default_factory=list)
     events: dict[Task, list[tuple[int, float, bool]]] = field(default_factory=lambda: defaultdict(list))
     pauses: list[tuple[int, PauseTrace]] = field(default_factory=list)
@@ -78,6 +79,7 @@ class Tally:
 
     def add(self, case: Conversation, trace: Trace, settings: DecisionSettings) -> None:
         self.recordings += 1
+        self.with_words |= trace.with_words
         if not len(trace.vad):
             return
         pauses = list(trace_pauses(case, trace, settings))
@@ -150,4 +152,4 @@ class Tally:
     def report(self, system: str, group: str) -> Report:
         tasks = {task: score for task, rows in sorted(self.events.items()) if (score := _task(rows))}
         parts = self._turn_ends(), self._as_configured(), self._interruptions()
-        return Report(system, group, self.recordings, self._voice_auc(), tasks, *parts)
+        return Report(system, group, self.recordings, self._voice_auc(), tasks, *parts, self.with_words)

@@ -1,12 +1,10 @@
 """What a client would send as a conversation plays: the agent's flag, and the user's words at each pause."""
 
 import bisect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from vap_edge.audio.samples import Samples
+from vap_edge.errors import InputError
 from vap_edge.labels.annotations import runs
 from vap_edge.labels.audio import SAMPLE_RATE, whole
 from vap_edge.labels.conversation import Conversation
@@ -14,6 +12,7 @@ from vap_edge.labels.pauses import MIN_PAUSE_S, user_phrases
 from vap_edge.labels.switchboard import spoken_text
 from vap_edge.model.objective import LABEL_RATE_HZ
 from vap_edge.requests import Agent, Request, Transcript
+from vap_edge_bench.recognition import Recognise
 
 Script = list[tuple[float, Request]]
 """Requests, each with its stream time, in order."""
@@ -30,12 +29,19 @@ def agent_flags(case: Conversation) -> Script:
     return [(frame / LABEL_RATE_HZ, Agent(speaking=index % 2 == 0)) for index, frame in edges]
 
 
+def turns_so_far(case: Conversation) -> Iterator[tuple[float, float]]:
+    """For each of the user's pauses, the start and end of the audio that a recogniser would be given."""
+    starts_s = {} if case.activity is None else {end: start for start, end in user_phrases(case.activity)}
+    for end_s in (pause.start_s for pause in case.pauses):
+        yield max(starts_s.get(end_s, 0) - _LEAD_S, end_s - _LAST_S, 0), end_s + MIN_PAUSE_S
+
+
 @dataclass(frozen=True)
 class Transcripts:
     """Each turn so far, `late_s` after each of its pauses: from `recognise`, or else from the labels."""
 
     late_s: float = 0.0
-    recognise: Callable[[Samples], str] | None = None
+    recognise: Recognise | None = None
 
     def __call__(self, case: Conversation) -> Script:
         texts = self._labelled(case) if self.recognise is None else self._recognised(case, self.recognise)
@@ -52,12 +58,9 @@ class Transcripts:
             yield end_s, spoken_text(words[max(first, last - _LAST_WORDS) : last])[-2000:]
 
     @staticmethod
-    def _recognised(case: Conversation, recognise: Callable[[Samples], str]) -> Iterator[tuple[float, str]]:
+    def _recognised(case: Conversation, recognise: Recognise) -> Iterator[tuple[float, str]]:
         if case.audio is None:
-            return
+            raise InputError(f"{case.name} has no audio to recognise: leave out --recogniser")
         user = whole(case.audio)[:, 0]
-        starts_s = {} if case.activity is None else {end: start for start, end in user_phrases(case.activity)}
-        for end_s in (pause.start_s for pause in case.pauses):
-            start_s = max(starts_s.get(end_s, 0) - _LEAD_S, end_s - _LAST_S, 0)
-            first, last = np.rint(np.array([start_s, end_s + MIN_PAUSE_S]) * SAMPLE_RATE).astype(int)
-            yield end_s, recognise(user[first:last])
+        for pause, (first_s, last_s) in zip(case.pauses, turns_so_far(case), strict=True):
+            yield pause.start_s, recognise(user[round(first_s * SAMPLE_RATE) : round(last_s * SAMPLE_RATE)])

@@ -2,15 +2,20 @@
 
 import shutil
 import subprocess
+from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from vap_edge.audio.files import read_audio
 from vap_edge.audio.samples import Samples
 from vap_edge.errors import InputError, VapEdgeError
+from vap_edge.labels.audio import whole
 from vap_edge.labels.pauses import MIN_PAUSE_S, read_pause_table
+from vap_edge.labels.readers import read_conversations
+from vap_edge_bench.accuracy.transcripts import turns_so_far
 from vap_edge_bench.field.echo_scenes import RATE, through_room
 from vap_edge_bench.lobby.files import SceneFiles
 
@@ -59,6 +64,17 @@ def _load(path: Path) -> Samples:
     return read_audio(path, RATE)[:, 0]
 
 
+class Paused(NamedTuple):
+    heard: Samples
+    start_s: float
+    ends_turn: bool
+
+
+def _left_silent(speech: Samples, start_s: float) -> Samples:
+    """Speech up to a pause, which then lasts for as long as a decision may take."""
+    return placed(start_s + LONGEST_WAIT_S, (0, speech * (0.3 / abs(speech).max())))
+
+
 class Material:
     def __init__(self, data: Path, split: str = "report") -> None:
         self._files, self._split = SceneFiles(data), split
@@ -97,9 +113,23 @@ class Material:
         return read_audio(path, RATE)[: int(end_s * RATE), 0]
 
     def left_silent(self, path: Path, start_s: float) -> Samples:
-        """A recording up to one of its pauses, which then lasts for as long as a decision may take."""
-        speech = self.until(path, start_s + MIN_PAUSE_S)
-        return placed(start_s + LONGEST_WAIT_S, (0, speech * (0.3 / abs(speech).max())))
+        return _left_silent(self.until(path, start_s + MIN_PAUSE_S), start_s)
+
+    def paused_turns(self) -> Iterator[Paused]:
+        """Every mid-turn pause, and every fifth end."""
+        for ends_turn, every in ((False, 1), (True, 5)):
+            for path, start_s in self.pauses(ends_turn=ends_turn)[::every]:
+                yield Paused(self.left_silent(path, start_s), start_s, ends_turn)
+
+    def paused_calls(self) -> Iterator[Paused]:
+        """The callers' turns in SpokenWOZ, if the data has it, up to each of their pauses."""
+        folder = self._files.data / "spokenwoz"
+        for call in read_conversations([folder] if folder.is_dir() else []):
+            assert call.audio is not None
+            user = whole(call.audio)[:, 0]
+            for pause, (first_s, last_s) in zip(call.pauses, turns_so_far(call), strict=True):
+                speech, start_s = user[round(first_s * RATE) : round(last_s * RATE)], pause.start_s - first_s
+                yield Paused(_left_silent(speech, start_s), start_s, pause.ends_turn)
 
     @cached_property
     def orders(self) -> list[Samples]:

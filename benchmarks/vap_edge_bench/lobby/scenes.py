@@ -1,7 +1,6 @@
 """The scenes. Each gives its figures, with their targets."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -74,13 +73,9 @@ class Lobby:
 
 def patience(lobby: Lobby) -> Iterator[Figure]:
     """Real pauses and ends. A pause is cut off as often as a real caller's would outlast the wait."""
-
-    def wait_s(path: Path, start_s: float) -> float:
-        events = lobby.play(lobby.material.left_silent(path, start_s))
-        return events.wait_s("take_turn", start_s, LONGEST_WAIT_S)
-
-    holds = [wait_s(*pause) for pause in lobby.material.pauses(ends_turn=False)]
-    ends = [wait_s(*pause) for pause in lobby.material.pauses(ends_turn=True)[::5]]
+    holds, ends = list[float](), list[float]()
+    for heard, start_s, ends_turn in lobby.material.paused_turns():
+        (ends if ends_turn else holds).append(lobby.play(heard).wait_s("take_turn", start_s, LONGEST_WAIT_S))
     yield Figure("share of mid-turn pauses cut off", float(caller_pause_outlasts(holds).mean()), at_most=0.09)
     yield Figure("mean wait after an end, s", float(np.mean(ends)), at_most=0.8)
 

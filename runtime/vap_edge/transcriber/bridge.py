@@ -82,7 +82,7 @@ class _Bridge:
                 self._news.set()
 
     async def _relay(self, question: Question) -> bool:
-        if not (answer := await self._recogniser.ask(question)):
+        if not (answer := await self._recogniser.ask(question.pcm, question.sample_rate)):
             return False
         text = self._questions.answer(question, answer.text)
         try:

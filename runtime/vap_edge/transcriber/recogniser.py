@@ -13,7 +13,6 @@ from wyoming.client import AsyncClient, AsyncTcpClient, AsyncUnixClient
 from wyoming.error import Error
 
 from vap_edge.errors import InputError
-from vap_edge.transcriber.questions import Question
 
 SLOW_S = 3.0
 GIVE_UP_S = 15.0
@@ -73,13 +72,13 @@ class Recogniser:
             if self._trouble == "unreachable":
                 self._recovered()
 
-    async def ask(self, question: Question) -> Transcript | None:
+    async def ask(self, pcm: bytes, sample_rate: int) -> Transcript | None:
         """None if it has failed, which has been reported."""
-        loop = asyncio.get_running_loop()
-        began, slow_s = loop.time(), SLOW_S * (1 + question.length_s / 30)
+        loop, length_s = asyncio.get_running_loop(), len(pcm) / 2 / sample_rate
+        began, slow_s = loop.time(), SLOW_S * (1 + length_s / 30)
         alarm = loop.call_later(slow_s, self._slow, slow_s)
         try:
-            answer = await asyncio.wait_for(self._converse(question), GIVE_UP_S + question.length_s)
+            answer = await asyncio.wait_for(self._converse(pcm, sample_rate), GIVE_UP_S + length_s)
         except Exception as error:  # the library passes on whatever a malformed event causes
             self._failed(error)
             return None
@@ -105,13 +104,13 @@ class Recogniser:
         async with self._connection():
             pass
 
-    async def _converse(self, question: Question) -> Transcript:
+    async def _converse(self, pcm: bytes, sample_rate: int) -> Transcript:
         async with self._connection() as client:
             await client.write_event(Transcribe(language=self._language).event())
-            await client.write_event(AudioStart(question.sample_rate, width=2, channels=1).event())
-            for start in range(0, len(question.pcm), _CHUNK_BYTES):
-                audio = question.pcm[start : start + _CHUNK_BYTES]
-                await client.write_event(AudioChunk(question.sample_rate, 2, 1, audio).event())
+            await client.write_event(AudioStart(sample_rate, width=2, channels=1).event())
+            for start in range(0, len(pcm), _CHUNK_BYTES):
+                audio = pcm[start : start + _CHUNK_BYTES]
+                await client.write_event(AudioChunk(sample_rate, 2, 1, audio).event())
             await client.write_event(AudioStop().event())
             while event := await client.read_event():
                 if Error.is_type(event.type):

@@ -15,7 +15,7 @@ _TRUST = 0.8
 _BROKEN_OFF = ("...", "\N{HORIZONTAL ELLIPSIS}", ",", "-", "\N{EM DASH}")
 _MARKS = {_BROKEN_OFF: -1.2, ("?",): 0.4, (".", "!"): 0.0}
 _NO_MARK = -0.7
-_WRITES_SENTENCES = re.compile(r"^(?!I\b)[A-Z]|[a-z][.,?!] ")
+_WRITES_SENTENCES = re.compile(r"^[A-Z][a-z]|[a-z][.,?!] ")
 
 
 def _is_english(language: str | None) -> bool:

@@ -10,8 +10,8 @@ _POLITE = "please|thanks|thank you|sir|ma'am|mhm|right|that's right|that's corre
 _BACKCHANNEL = re.compile(rf"(?:(?:{_YES}|{_NOD}) )+")
 _YES_OR_NO = re.compile(rf"(?:(?:uh|oh) )*(?:{_YES}|{_NO}|mhm|right) (?:(?:{_YES}|{_NO}|{_POLITE}) )*")
 _STOP = re.compile(
-    r"(?<!don't )(?<!\S)(?:stop|wait|hold on|hang on|hold it|excuse me|pardon|cancel|pause|shut up|be quiet|enough"
-    r"|(?:#|a) (?:moment|second|sec|minute)) "
+    r"(?<!don't )(?<!\S)(?:stop|wait|hold on|hang on|hold it|excuse me|pardon|cancel|pause"
+    r"|shut up|be quiet|enough|(?:#|a) (?:moment|second|sec|minute)) "
     rf"|^(?:(?:{_YES}|uh|oh) )*(?:sorry|actually|but) "
     r"|^(?:uh )?(?:no|nope) (?!way |problem |worries |kidding )"
 )

@@ -31,9 +31,12 @@ def serve(tmp_path, toy_model):
 
 
 def test_audio_goes_only_to_the_client_that_asks_and_is_the_pipelines(serve, toy_model):
-    with serve("socket.share_audio = true") as service, service.connect(audio=True) as client:
-        with service.connect() as other:
-            messages, others = list(client), list(other)
+    with (
+        serve("socket.share_audio = true") as service,
+        service.connect(audio=True) as client,
+        service.connect() as other,
+    ):
+        messages, others = list(client), list(other)
     assert "take_turn" in {message.type for message in others}
     assert "user_audio" not in {message.type for message in others}
     blocks = [message for message in messages if message.type == "user_audio"]

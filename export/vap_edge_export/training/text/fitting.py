@@ -64,7 +64,7 @@ def choose_vocabulary(turns: dict[str, list[Turn]]) -> list[str]:
     for name, source in turns.items():
         counts = Counter(token for turn in source for token in turn.tokens)
         total = counts.total()
-        weights.update({token: _SHARES[name] * count / total for token, count in counts.items()})  # type: ignore[misc]
+        weights.update({token: _SHARES[name] * count / total for token, count in counts.items()})
         sources.update(counts.keys())
     common = [token for token, _ in weights.most_common() if sources[token] > 1]
     return [START, UNKNOWN, *common][:_VOCABULARY]

@@ -78,8 +78,8 @@ def as_spoken(rng: random.Random, text: str) -> str:
 def typed_texts(rng: random.Random, path: Path) -> Iterator[str]:
     """Some are run on into the same person's next turn, as a caller who thinks of more would."""
     with lzma.open(path, "rt", encoding="utf-8") as file:
-        rows = [json.loads(line) for line in file]
-    for row, after in zip(rows, [*rows[1:], {}], strict=True):
+        rows: list[dict[str, str]] = [json.loads(line) for line in file]
+    for row, after in zip(rows, [*rows[1:], dict[str, str]()], strict=True):
         same_person = "dialogue" in row and row["dialogue"] == after.get("dialogue")
         text = row["user"].replace("|", " ")
         if same_person and rng.random() < 0.1:
