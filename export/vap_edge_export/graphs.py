@@ -78,6 +78,7 @@ class GraphWriter:
         with torch.no_grad():
             features, _ = self.network.encode(silence, State())
         encoders = tuple(self._encoder(name, encoder) for name, encoder in self.network.encoders.items())
+        self.network.predictor.specialise()
         return encoders, self._trace("predictor.onnx", self.network.predictor, features)
 
     def _encoder(self, name: str, encoder: Encoder) -> bundle.Encoder:
@@ -108,6 +109,7 @@ class GraphWriter:
                 names[slot],
                 tuple(value.shape),
                 value.dim() - 2 if rings and isinstance(slot, Window) else None,
+                self.target == "cpu" and slot.in_place,
             )
             for slot, value in start.tensors.items()
         )

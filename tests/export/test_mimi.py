@@ -35,8 +35,8 @@ def test_the_stream_matches_transformers_well_past_the_attention_window(weights)
 
     ours, state, pieces = load_mimi(weights), State(), []
     for chunk in audio[..., None].split(37 * 960, 1):
-        depths, state = ours(chunk, state)
-        pieces.append(depths[-1])
+        frames, state = ours(chunk, state)
+        pieces.append(frames)
     torch.testing.assert_close(torch.cat(pieces, 1), seen[0], rtol=0, atol=1e-3 * seen[0].std().item())
 
 

@@ -1,9 +1,12 @@
 """Causal convolutions, written as matrix products."""
 
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
 import torch
 from torch import Tensor, nn
 
-from vap_edge_export.network.state import History, State, size
+from vap_edge_export.network.state import Chain, History, Slot, State, initial_state, size
 
 
 class Taps(nn.Module):
@@ -107,4 +110,45 @@ class ResidualConv(nn.Module):
 
     def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
         y, state = self.conv(self.norm(x), state)
-        return x + self.out(nn.functional.gelu(y)), state
+        return self.mixed(x, y), state
+
+    def mixed(self, x: Tensor, convolved: Tensor) -> Tensor:
+        return x + self.out(nn.functional.gelu(convolved))
+
+
+class ResidualStep(nn.Module):
+    """A run of `ResidualConv` for one frame of one stream, with a single state tensor for them all.
+
+    A stream's cost is mostly in the number of its operators and tensors, and this has far fewer of both.
+    """
+
+    def __init__(self, layers: Sequence[ResidualConv]) -> None:
+        super().__init__()
+        self.layers, self.history = Chain(layers), Slot(in_place=True)
+        # Each layer's rows lie together, oldest first. The new rows are put after those of all the layers.
+        dilations = [layer.conv.taps.offsets.step for layer in layers]
+        starts = [0, *accumulate(2 * dilation for dilation in dilations)]
+        self._tapped: list[int] = []
+        self._kept: list[int] = []
+        for index, (start, end) in enumerate(pairwise(starts)):
+            self._tapped += [start, (start + end) // 2]
+            self._kept += [*range(start + 1, end), starts[-1] + index]
+
+    def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
+        width = size(x, 2)
+        past = state.read(
+            self.history, lambda: torch.cat([*initial_state(self.layers, x).tensors.values()], 1)[0]
+        )
+        older = past[torch.tensor(self._tapped)].reshape(1, -1).split(2 * width, 1)
+        x, rows = x.reshape(1, width), []
+        for layer, taps in zip(self.layers, older, strict=True):
+            rows.append(layer.norm(x))
+            x = layer.mixed(x, layer.conv.linear(torch.cat([taps, rows[-1]], 1)))
+        kept = torch.cat([past, *rows])[torch.tensor(self._kept)]
+        return x.reshape(1, 1, width), state.write(self.history, kept)
+
+
+def in_one_step(body: Chain) -> Chain:
+    """The same for one frame at a time. `body` ends with its residual layers."""
+    residual = [layer for layer in body if isinstance(layer, ResidualConv)]
+    return Chain([*list(body)[: -len(residual)], ResidualStep(residual)])

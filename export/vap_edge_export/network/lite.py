@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from vap_edge_export.network.convolution import CausalConv, ResidualConv, Taps
+from vap_edge_export.network.convolution import CausalConv, ResidualConv, Taps, in_one_step
 from vap_edge_export.network.model import SAMPLE_RATE, Encoder
 from vap_edge_export.network.state import Chain, History, State, size
 
@@ -97,6 +97,9 @@ class LiteEncoder(Encoder):
         self.body = Chain([Spectrum(), front])
         self.body.extend(ResidualConv(width, dilation) for dilation in dilations)
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, LOGITS))
+
+    def specialise(self) -> None:
+        self.body = in_one_step(self.body)
 
     def forward(self, audio: Tensor, state: State) -> tuple[Tensor, State]:
         x, state = self.body(audio, state)

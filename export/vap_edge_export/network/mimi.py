@@ -4,7 +4,6 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import elu
 
 from vap_edge_export.network.attention import FeedForward, WindowClock, WindowedAttention, split_heads
 from vap_edge_export.network.convolution import CausalConv, Taps
@@ -39,6 +38,14 @@ class Upsample(nn.Module):
         return (x @ self.phases).reshape(size(x, 0), -1, 1), state
 
 
+class Elu(nn.Module):
+    spelt_out = False
+    """ONNX Runtime's own operator takes three times as long as these four."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.maximum(x, x.clamp(-30, 0).exp() - 1) if self.spelt_out else nn.functional.elu(x)
+
+
 class Stage(nn.Module):
     """A residual unit, then a strided convolution that doubles the width."""
 
@@ -47,11 +54,12 @@ class Stage(nn.Module):
         self.narrow = CausalConv(width, width // 2, 3)
         self.widen = CausalConv(width // 2, width, 1)
         self.down = CausalConv(width, 2 * width, 2 * stride, stride)
+        self.elu = Elu()
 
     def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
-        y, state = self.narrow(elu(x), state)
-        y, state = self.widen(elu(y), state)
-        return self.down(elu(x + y), state)
+        y, state = self.narrow(self.elu(x), state)
+        y, state = self.widen(self.elu(y), state)
+        return self.down(self.elu(x + y), state)
 
 
 class Rotation(Slot):
@@ -91,7 +99,7 @@ class Layer(nn.Module):
 
 
 class Mimi(nn.Module):
-    """[batch, samples at 24 kHz, 1] -> a [batch, frames at 25 Hz, 512] before and after each layer."""
+    """[batch, samples at 24 kHz, 1] -> [batch, frames at 25 Hz, 512]."""
 
     def __init__(self, layers: int = LAYERS) -> None:
         super().__init__()
@@ -102,16 +110,14 @@ class Mimi(nn.Module):
         self.rotation = Rotation()
         self.layers = nn.ModuleList(Layer() for _ in range(layers))
 
-    def forward(self, audio: Tensor, state: State) -> tuple[list[Tensor], State]:
+    def forward(self, audio: Tensor, state: State) -> tuple[Tensor, State]:
         x, state = self.convolutions(audio, state)
-        x, state = self.last(elu(x), state)
+        x, state = self.last(nn.functional.elu(x), state)
         sight, state = self.clock(x, state)
         turn, state = self.rotation(x, state)
-        depths = [x]
         for layer in self.layers:
             x, state = layer(x, turn, sight.mask, state)
-            depths.append(x)
-        return depths, state
+        return x, state
 
 
 class MimiHead(nn.Module):
@@ -143,9 +149,13 @@ class MimiEncoder(Encoder):
         self.mimi = mimi.requires_grad_(False)
         self.head = MimiHead()
 
-    def depths(self, audio: Tensor, state: State) -> tuple[list[Tensor], State]:
+    def specialise(self) -> None:
+        for module in self.modules():
+            if isinstance(module, Elu):
+                module.spelt_out = True
+
+    def frames(self, audio: Tensor, state: State) -> tuple[Tensor, State]:
         return self.mimi(*self.upsample(audio[..., None], state))
 
     def forward(self, audio: Tensor, state: State) -> tuple[Tensor, State]:
-        depths, state = self.depths(audio, state)
-        return self.head(depths[-1], state)
+        return self.head(*self.frames(audio, state))

@@ -15,7 +15,14 @@ SAMPLE_RATE = 16_000
 Tensors = dict[str, Tensor]
 
 
-class Encoder(nn.Module):
+class Part(nn.Module):
+    """What becomes a graph of its own on a CPU: an encoder or a predictor."""
+
+    def specialise(self) -> None:
+        """Switch to exact shortcuts that suit a CPU. It may then take only one step at a time."""
+
+
+class Encoder(Part):
     """[batch, samples] -> [batch, frames, width]."""
 
     channels: tuple[Literal[0, 1], ...] = (0, 1)
@@ -23,9 +30,6 @@ class Encoder(nn.Module):
     """How far back its state reaches, where that is finite."""
     paired = False
     """Whether it is heavy enough to deserve a second graph, which takes both channels at once."""
-
-    def specialise(self) -> None:
-        """Switch to exact shortcuts that suit fp32 on a CPU."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Spec:
 class VapNetwork(nn.Module):
     """The predictor takes each encoder's [channels, frames, width] under that encoder's name."""
 
-    def __init__(self, spec: Spec, encoders: dict[str, Encoder], predictor: nn.Module) -> None:
+    def __init__(self, spec: Spec, encoders: dict[str, Encoder], predictor: Part) -> None:
         super().__init__()
         self.spec = spec
         self.encoders = encoders

@@ -10,6 +10,11 @@ from torch import Tensor, nn
 class Slot(nn.Module):
     """The place of one state tensor. Being a module gives it a stable name."""
 
+    def __init__(self, in_place: bool = False) -> None:
+        """`in_place` promises that the next value is made from the results of all that read this one."""
+        super().__init__()
+        self.in_place = in_place
+
 
 @dataclass(frozen=True)
 class State:
@@ -42,7 +47,7 @@ class History(Slot):
     """
 
     def __init__(self, frames: int, steady: bool = False) -> None:
-        super().__init__()
+        super().__init__(in_place=True)
         self.frames = frames
         self.steady = steady
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from vap_edge.model.objective import STATES
-from vap_edge_export.network.convolution import CausalConv, ResidualConv
-from vap_edge_export.network.model import Tensors
+from vap_edge_export.network.convolution import CausalConv, ResidualConv, in_one_step
+from vap_edge_export.network.model import Part, Tensors
 from vap_edge_export.network.state import Chain, State
 
 _WIDTH = 48
@@ -28,7 +28,7 @@ def _squashed(logit: Tensor) -> Tensor:
     return (logit * 0.25).tanh() * 2
 
 
-class TimingPredictor(nn.Module):
+class TimingPredictor(Part):
     """Sound reaches it only through the cues, so it can learn from conversations of which we have no audio.
 
     Its memory is finite: what was heard more than `CONTEXT_FRAMES` ago changes nothing.
@@ -41,6 +41,9 @@ class TimingPredictor(nn.Module):
         self.head = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, STATES))
         # Mimi's say in each logit. It has none in the voice, as the small encoder knows more other sounds.
         self.mimi_shares = nn.Parameter(torch.tensor([0.0, 0.8, 0.3]), requires_grad=False)
+
+    def specialise(self) -> None:
+        self.body = in_one_step(self.body)
 
     def user_logits(self, lite: Tensor, mimi: Tensor | None) -> Tensor:
         return lite if mimi is None else lite + (mimi - lite) * self.mimi_shares

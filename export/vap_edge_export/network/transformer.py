@@ -10,7 +10,7 @@ from vap_edge.model.bundle import Head
 from vap_edge_export.network.attention import FeedForward, Sight, WindowClock, WindowedAttention, split_heads
 from vap_edge_export.network.convolution import CausalConv
 from vap_edge_export.network.cpc import Lstm
-from vap_edge_export.network.model import Tensors
+from vap_edge_export.network.model import Part, Tensors
 from vap_edge_export.network.state import State
 
 HEAD_SIZES: dict[Head, int] = {"stereo": 256, "mono": 16, "backchannel": 1}
@@ -79,7 +79,7 @@ class Combinator(nn.Module):
         return user + agent
 
 
-class TransformerPredictor(nn.Module):
+class TransformerPredictor(Part):
     def __init__(self, shape: TransformerShape) -> None:
         super().__init__()
         self.shape = shape

@@ -25,8 +25,8 @@ _CUE_PENALTIES = (0.3, 1.0, 3.0, 10.0)
 def pooled(encoder: MimiEncoder, audio: Tensor) -> Tensor:
     """What the head reads: [batch, hops, features]."""
     with torch.autocast(audio.device.type, torch.float16, enabled=audio.is_cuda):
-        depths, _ = encoder.depths(audio, State())
-    return encoder.head.pool(depths[-1].float(), State())[0]
+        frames, _ = encoder.frames(audio, State())
+    return encoder.head.pool(frames.float(), State())[0]
 
 
 @dataclass

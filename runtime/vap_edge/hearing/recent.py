@@ -8,34 +8,44 @@ from vap_edge.audio.samples import INT16_STEP, Samples
 from vap_edge.errors import InputError
 from vap_edge.messages import UserAudio
 
+_STAGED_BLOCKS = 8  # with cold caches, converting this many costs little more than converting one
+
 
 class RecentAudio:
     """A ring of int16, addressed by stream time. `microphones` are their rows of the model's block."""
 
     def __init__(self, microphones: Samples, sample_rate: int, length_s: float) -> None:
         self._microphones, self._rate, self._length_s = microphones, sample_rate, length_s
-        self._scaled = np.zeros(microphones.shape[1], np.float32)
+        self._block_samples = microphones.shape[1]
+        self._stage = np.zeros(_STAGED_BLOCKS * self._block_samples, np.float32)
         # With room for the block in progress, so that all of `length_s` before any moment is there.
-        self._ring = np.zeros(math.ceil(length_s * sample_rate) + len(self._scaled), "<i2")
+        self._ring = np.zeros(math.ceil(length_s * sample_rate) + self._block_samples, "<i2")
         self.restart()
 
     def restart(self) -> None:
-        self._first = self._end = 0  # the stream's samples that the ring holds. Before them is silence
+        self._first = self._end = 0  # the stream's samples that are held. Before them is silence
+        self._staged = 0  # how many of the last of those have yet to go into the ring
 
     def forget(self) -> None:
         self._first = self._end
 
     def add(self, t: float, silent: bool) -> None:
         """Keep the block that ends at `t`. Any audio that was lost before it is kept as silence."""
-        scaled, microphones = self._scaled, self._microphones
-        mixed = microphones[0] if len(microphones) == 1 else microphones.sum(axis=0)
-        np.multiply(mixed, 0.0 if silent else 32768.0, out=scaled)
-        np.rint(np.maximum(np.minimum(scaled, 32767, out=scaled), -32768, out=scaled), out=scaled)
-        start = round(t * self._rate) - len(scaled)
+        microphones, count = self._microphones, self._block_samples
+        start = round(t * self._rate) - count
+        if start != self._end or self._staged == len(self._stage):
+            self._store()
         if start > self._end:
             self._write(self._end, np.zeros(min(start - self._end, len(self._ring)), np.float32))
-        self._write(start, scaled)
-        self._end = start + len(scaled)
+        mixed = microphones[0] if len(microphones) == 1 else microphones.sum(axis=0)
+        self._stage[self._staged : self._staged + count] = 0.0 if silent else mixed
+        self._staged += count
+        self._end = start + count
+
+    def _store(self) -> None:
+        staged = self._stage[: self._staged][-len(self._ring) :]
+        self._write(self._end - len(staged), np.rint((staged * 32768).clip(-32768, 32767)))
+        self._staged = 0
 
     def _write(self, start: int, samples: Samples) -> None:
         at = start % len(self._ring)
@@ -45,6 +55,7 @@ class RecentAudio:
             self._ring[: len(samples) - fitting] = samples[fitting:]
 
     def _read(self, first: int, last: int) -> bytes:
+        self._store()
         kept = min(max(first, self._first), last)
         return bytes(2 * (kept - first)) + self._ring.take(np.arange(kept, last), mode="wrap").tobytes()
 
@@ -61,5 +72,5 @@ class RecentAudio:
         return np.frombuffer(self._read(first, last), "<i2") * INT16_STEP
 
     def last_block(self) -> UserAudio:
-        pcm = self._read(self._end - len(self._scaled), self._end)
+        pcm = self._read(self._end - self._block_samples, self._end)
         return UserAudio(t=round(self._end / self._rate, 6), sample_rate=self._rate, pcm=pcm)

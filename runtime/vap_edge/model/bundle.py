@@ -42,12 +42,14 @@ _HEAD_OUTPUTS: dict[Head, dict[str, int]] = {
 class State(msgspec.Struct, frozen=True, omit_defaults=True):
     """A float32 tensor carried between steps: the graph reads `name` and returns `name + ".next"`.
 
-    With a `ring_axis`, the graph returns one row, which replaces the oldest along that axis.
+    With a `ring_axis`, the graph returns one row, which replaces the oldest along that axis. With
+    `in_place`, it has finished reading the tensor before it writes the next, so they may share a buffer.
     """
 
     name: str
     shape: Shape
     ring_axis: int | None = None
+    in_place: bool = False
 
     @property
     def next_name(self) -> str:

@@ -59,7 +59,7 @@ class RestingProjector(Projector):
         return projection
 
     def _catch_up(self) -> None:
-        while self._backlog.count:
+        while self._backlog:
             self.hear(self._backlog.take(), agent_flag=False, nobody=True)
             self._silent_hops += 1
 

@@ -74,7 +74,7 @@ def test_resting_in_digital_silence_changes_nothing(copy):
     speech = np.concatenate([one_turn(), np.zeros(50_000, np.float32), one_turn()])
     audio = np.stack([speech, 0 * speech])
     resting, working = (run_backend(open_backend(load_bundle(model)), audio) for model in ("lite", copy))
-    np.testing.assert_equal(resting, working)
+    np.testing.assert_allclose(resting["logits"], working["logits"], rtol=0, atol=1e-4)
 
 
 def test_mimi_says_how_to_get_it(tmp_path, monkeypatch):

@@ -92,7 +92,7 @@ def test_rest_depends_on_neither_the_size_of_a_push_nor_an_earlier_stream():
         assert [message for piece in np.split(audio, cuts) for message in pipeline.push(piece)] == whole
 
 
-def test_a_refining_encoder_hears_a_lead_in_and_catches_up_at_twice_the_pace(runs):
+def test_a_refining_encoder_hears_a_lead_in_and_catches_up_in_a_few_steps(runs):
     model, audio, stand_in = Model(), np.zeros((1, HOP), np.float32), np.zeros((1, 1, 3), np.float32)
     graph, blocks = model.manifest.voice_encoder, hops(room(2, (0.7, TURN)))
     refiner = RefiningEncoder(model.weights, graph, audio, stand_in)
@@ -103,10 +103,10 @@ def test_a_refining_encoder_hears_a_lead_in_and_catches_up_at_twice_the_pace(run
         features = refiner.run(nobody=index < 20)
         counts.append(len(runs))
         stood_in.append(features is stand_in)
-    assert counts == [0] * 20 + [2] * 5 + [1] * 25
-    assert stood_in == [True] * 24 + [False] * 26
+    assert counts == [0] * 20 + [3] * 7 + [1] * 23
+    assert stood_in == [True] * 26 + [False] * 24
     plain = ChannelEncoder(model.weights, graph, audio)
-    for block in blocks[15:]:
+    for block in blocks[6:]:
         audio[:] = block
         plain.run()
     np.testing.assert_array_equal(features, plain.features)
@@ -132,4 +132,4 @@ def test_a_backlog_is_a_queue_that_drops_its_oldest():
             expected = [*expected, value][-5:]
         elif expected:
             assert backlog.take() == expected.pop(0)
-        assert (backlog.count, backlog.full) == (len(expected), len(expected) == 5)
+        assert (len(backlog), backlog.full) == (len(expected), len(expected) == 5)

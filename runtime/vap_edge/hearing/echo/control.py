@@ -20,6 +20,7 @@ _MOVED_S = 0.1
 # Fainter than the cross-talk that is left uncancelled, so that a quiet user can still interrupt.
 _FAINT_POWER = 10 ** (-62 / 10)
 _FADE_DB_PER_S = 60
+_SPARE_BLOCKS = 16
 
 
 class EchoControl:
@@ -32,7 +33,8 @@ class EchoControl:
         self._cancel = cancel
         self._block_s = block.shape[1] / sample_rate
         self._fade = 10 ** (-_FADE_DB_PER_S * self._block_s / 10)
-        self._history = History(2, math.ceil((REACH_S + 2 * self._block_s) * sample_rate))
+        length, spare = math.ceil((REACH_S + 2 * self._block_s) * sample_rate), block.shape[1] * _SPARE_BLOCKS
+        self._history = History(2, length, spare)
         self._detector = LeakDetector(self._history, sample_rate, self._block_s)
         self.restart()
 

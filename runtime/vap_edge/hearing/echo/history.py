@@ -6,15 +6,18 @@ from vap_edge.audio.samples import Samples
 
 
 class History:
-    """The last `length` samples of some rows, always contiguous. Adding is one copy, but for a rare move."""
+    """The last `length` samples of some rows, always contiguous.
 
-    def __init__(self, rows: int, length: int) -> None:
+    Adding is one copy, but for a move each time that the `spare` room is used up.
+    """
+
+    def __init__(self, rows: int, length: int, spare: int | None = None) -> None:
         self._length = length
-        self._data = np.zeros((rows, 3 * length), np.float32)
+        self._data = np.zeros((rows, length + (spare or 2 * length)), np.float32)
         self._end = length
 
     def add(self, block: Samples) -> None:
-        """Take [rows, n], where n is at most `length`."""
+        """Take [rows, n], where n is at most `length` and `spare`."""
         count = block.shape[1]
         if self._end + count > self._data.shape[1]:
             self._data[:, : self._length] = self.last(self._length)

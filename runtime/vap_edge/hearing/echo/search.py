@@ -60,7 +60,7 @@ class _Stretch:
 
     def __init__(self, ago: int) -> None:
         self.ago = ago
-        self.cross = np.zeros(_SPAN // 2 + 1, np.complex64)
+        self.cross: Spectrum | float = 0.0
         self.candidates: deque[tuple[float, float] | None] = deque(maxlen=_LOOKS_KEPT)
         """From the last looks: the delay in seconds, and the odds over the bar."""
 
@@ -94,7 +94,7 @@ class LeakSearch:
         self.hinted = False
         """The last look saw something like an echo."""
         for stretch in self._stretches:
-            stretch.cross.fill(0)
+            stretch.cross = 0.0
             stretch.candidates.clear()
 
     def look(self, settled: bool, cleared: bool) -> Leak | None:
@@ -129,11 +129,11 @@ class LeakSearch:
         agent = self._decimated(self._reference(stretch))
         cross = heard * _spectrum(agent.copy()).conj()
         cross *= 1 / (np.abs(cross) + 1e-12)
-        stretch.cross *= _MEMORY
-        stretch.cross += cross
+        cross += _MEMORY * stretch.cross
+        stretch.cross = cross
         # The user's window starts at 0, so a delay of 0 is at index `_WINDOW`, counted round the circle.
         advance = 0 if stretch.ago else round(MAX_ADVANCE_S * self._rate)
-        correlation = np.fft.irfft(stretch.cross)[_WINDOW - advance :]
+        correlation = np.fft.irfft(cross)[_WINDOW - advance :]
         peak = int(np.abs(correlation).argmax())
         height, delay = abs(float(correlation[peak])), peak - advance
         earlier = [candidate for candidate in stretch.candidates if candidate]

@@ -45,14 +45,14 @@ def open_session(bundle: Bundle, graph: Graph, threads: int = 1) -> ort.Inferenc
 class StreamState:
     """What a graph carries from step to step.
 
-    A tensor has two buffers, which swap roles at each step. A ring has one, which the graph only reads: a
-    long attention window is then never copied.
+    A tensor has two buffers, which swap roles at each step, unless it is updated in place. A ring has one,
+    which the graph only reads: a long attention window is then never copied.
     """
 
     def __init__(self, graph: Graph, initial: Buffers) -> None:
         self._initial = initial
         self.first = zeroed({state.name: state.shape for state in graph.state})
-        self.second = zeroed({state.name: state.next_shape for state in graph.state})
+        self.second = self.first | zeroed({s.name: s.next_shape for s in graph.state if not s.in_place})
         self._rings = [
             (np.moveaxis(self.first[s.name], s.ring_axis, 0), self.second[s.name].squeeze(s.ring_axis))
             for s in graph.state
@@ -86,7 +86,8 @@ class BoundGraph:
         self._session = session
         self.state = state
         self._buffers = inputs, outputs  # the bindings hold bare addresses
-        self._bindings = [session.io_binding(), session.io_binding()]
+        swaps = any(tensor.ring_axis is None and not tensor.in_place for tensor in graph.state)
+        self._bindings = [session.io_binding() for _ in range(1 + swaps)]
         for odd, binding in enumerate(self._bindings):
             reads, writes = dict(inputs), dict(outputs)
             for tensor in graph.state:
@@ -103,7 +104,7 @@ class BoundGraph:
 
     def run(self) -> None:
         try:
-            self._session.run_with_iobinding(self._bindings[self.state.steps & 1])
+            self._session.run_with_iobinding(self._bindings[self.state.steps % len(self._bindings)])
         except RuntimeError as error:
             raise BackendError(f"ONNX Runtime failed: {error}") from error
         self.state.advance()

@@ -9,8 +9,9 @@ from vap_edge.model.backends.onnx_graph import BoundGraph, StreamState, open_ses
 from vap_edge.model.backlog import Backlog
 from vap_edge.model.bundle import Bundle, Encoder, Graph
 
-_LEAD_IN_BLOCKS = 6
-_CATCH_UP_PACE = 2
+# With much less of the silence before a voice, Mimi is readier to hear an end than it was calibrated to be.
+_LEAD_IN_BLOCKS = 15
+_CATCH_UP_PACE = 3
 
 
 class Sessions:
@@ -37,13 +38,19 @@ class _Rest:
 
     def __init__(self, graph: Encoder, audio: NDArray[np.float32]) -> None:
         self._settle_blocks = graph.settle_blocks or float("inf")
-        self._audio = audio
-        self.silent_blocks = 0
+        (self._row,) = audio
+        # Our voice encoder starts as endless silence would have left it, so its first output is final.
+        self._at_start = self._settle_blocks - 1 if "voice" in graph.outputs and graph.settle_blocks else 0
+        self.reset()
+
+    def reset(self) -> None:
+        self._silent_blocks = self._at_start
 
     def awake(self) -> bool:
         """Call once a block."""
-        self.silent_blocks = 0 if self._audio[0, -1] or self._audio.any() else self.silent_blocks + 1
-        return self.silent_blocks <= self._settle_blocks
+        row = self._row
+        self._silent_blocks = 0 if row.item(-1) or row.dot(row) else self._silent_blocks + 1
+        return self._silent_blocks <= self._settle_blocks
 
 
 class ChannelEncoder:
@@ -62,7 +69,7 @@ class ChannelEncoder:
             self._graph.run()
 
     def reset(self) -> None:
-        self._rest.silent_blocks = 0
+        self._rest.reset()
         self._graph.state.reset()
 
 
@@ -90,15 +97,16 @@ class PairEncoder:
             graph.run()
 
     def reset(self) -> None:
-        self._user.silent_blocks = self._agent.silent_blocks = 0
+        self._user.reset()
+        self._agent.reset()
         self._state.reset()
 
 
 class RefiningEncoder:
     """A heavy encoder of the user that refines the voice encoder's features, and rests while nobody speaks.
 
-    It wakes a little before the voice, and hears two blocks a step until it has caught up. Until then, the
-    voice encoder's features stand in for its own.
+    It goes on from a little before the voice, and hears several blocks a step until it has caught up.
+    Meanwhile the voice encoder's features stand in for its own.
     """
 
     def __init__(
@@ -113,10 +121,10 @@ class RefiningEncoder:
         """Returns the block's features."""
         backlog = self._backlog
         backlog.add(self._audio)
-        for _ in range(0 if nobody else min(backlog.count, _CATCH_UP_PACE)):
+        for _ in range(0 if nobody else min(len(backlog), _CATCH_UP_PACE)):
             self._heard[...] = backlog.take()
             self._encoder.run()
-        return self._stand_in if backlog.count else self._encoder.features
+        return self._stand_in if backlog else self._encoder.features
 
     def reset(self) -> None:
         self._backlog.clear()
