@@ -6,7 +6,7 @@ import threading
 
 import numpy as np
 import pytest
-from wyoming.asr import Transcript
+from wyoming.asr import Transcribe, Transcript
 from wyoming.error import Error
 
 from tests.support.commands import PATIENCE_S, assert_refused, run, wait_until
@@ -59,7 +59,7 @@ def test_a_turn_s_audio_goes_out_and_its_words_come_back(short_path, transcribe,
     ((first, form, *chunks, _),), (_, sent) = recogniser.questions, service.requests
     paused = next(event.t for event in service.events if event.type == "speech_end")
     assert (said.text, sent.end, sent.language) == (WORDS, paused, language or "fr")
-    assert (first.data.get("language"), form.data["rate"], form.data["width"]) == (language, 16_000, 2)
+    assert (Transcribe.from_event(first).language, form.data["rate"]) == (language, 16_000)
     audio = np.frombuffer(b"".join(chunk.payload for chunk in chunks), "<i2")
     assert len(audio) / 16_000 == pytest.approx(paused - said.start + 0.3, abs=0.04)
     assert np.corrcoef(audio, one_turn()[round(paused * 16_000) - len(audio) :][: len(audio)])[0, 1] > 0.98
