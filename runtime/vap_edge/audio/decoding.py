@@ -1,5 +1,6 @@
 """Bytes to samples, by FFmpeg through PyAV."""
 
+import itertools
 import logging
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import av
 import numpy as np
 
-from vap_edge.audio import ogg
+from vap_edge.audio import headers, ogg
+from vap_edge.audio.resample import decimate_blocks, resample_blocks
 from vap_edge.audio.samples import MAX_CHANNELS, Samples, check_rate
 from vap_edge.audio.stream import ByteStream, Readable
 from vap_edge.errors import InputError, about
@@ -17,16 +19,17 @@ _OPTIONS = {
     # No playlists, and nothing but the bytes that FFmpeg is handed.
     "format_whitelist": _FORMATS,
     "protocol_whitelist": "none",
-    "max_probe_packets": "1",  # or a live pipe's first seconds are held back
+    # Or a live pipe's first seconds are held back.
+    "max_probe_packets": "1",
+    "analyzeduration": "100000",
 }
 # Bare runs of frames, with tags anywhere between them.
 _BARE = ("mp3", "aac")
 # Their packets have times of their own, so the samples need not add up to the length.
 _TIMED = ("mov", "matroska", "asf", "avi")
 _SLACK_S = 0.15  # for a codec's padding
-# A WAV header written before the length was known gives nothing, or about 2 or 4 GiB.
-_WAV_HEADER_BYTES, _WAV_UNKNOWN_BYTES = 128, 0x7FFF0000
-_WAV_SLACK_BYTES, _WAV_TAG_BYTES = 64, 4096
+_SLACK_BYTES, _TAG_BYTES = 64, 4096
+_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 _OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
 # FFmpeg sorts Ogg's channels as loudspeakers. These put them back in the order of the file.
 _OGG_ORDERS = {
@@ -49,12 +52,7 @@ class Decoder:
         self._head = stream.peek(12)
         self._decoded_s = 0.0
         self.sample_rate = 0
-        is_wav = self._head.startswith(b"RIFF") and self._head.endswith(b"WAVE")
-        wav_bytes = int.from_bytes(self._head[4:8], "little") + 8
-        self._wav_bytes = wav_bytes if is_wav and _WAV_HEADER_BYTES < wav_bytes < _WAV_UNKNOWN_BYTES else None
-        self._endless_wav = (
-            is_wav and wav_bytes >= _WAV_UNKNOWN_BYTES and not (0 < wav_bytes <= (stream.size or 0))
-        )
+        self._promised_bytes, self._endless = headers.promised_bytes(stream), headers.is_endless(stream)
 
     def pieces(self) -> Generator[Samples, None, None]:
         """[n, channels]. Damage is raised after all the audio that comes before it."""
@@ -78,16 +76,19 @@ class Decoder:
         )
 
     def _unreadable(self) -> InputError:
-        if self._head[4:8] == b"ftyp" and self._stream.size is None and not self._decoded_s:
+        if headers.is_mp4(self._head) and self._stream.size is None and not self._decoded_s:
             return InputError(f"{self._name} is an MP4 whose index comes last: give it as a file")
-        if self._decoded_s or self._head[4:8] == b"ftyp" or self._head.startswith((ogg.MAGIC, b"fLaC")):
+        if self._decoded_s or headers.is_mp4(self._head) or self._head.startswith((ogg.MAGIC, b"fLaC")):
             return self._damaged()
-        return InputError(
-            f"{self._name} is empty or not audio: give a WAV, FLAC, Ogg, MP3, AAC, MP4 or WebM file"
+        remedy = (
+            "give a WAV, FLAC, Ogg, MP3, AAC, MP4 or WebM file"
+            if self._stream.size is not None
+            else "pipe it in as WAV"
         )
+        return InputError(f"{self._name} is empty or not audio: {remedy}")
 
     def _part(self, source: Readable) -> Iterator[Samples]:
-        options = _OPTIONS | ({"ignore_length": "1"} if self._endless_wav else {})
+        options = _OPTIONS | ({"ignore_length": "1"} if self._endless else {})
         try:
             with av.open(source, "r", container_options=options, metadata_errors="replace") as container:
                 if not (tracks := container.streams.audio) or tracks[0].codec_context is None:
@@ -122,55 +123,67 @@ class Decoder:
             raise self._unreadable()
         if skipped:
             log.warning("%s has %d damaged frame(s), which are left out", self._name, skipped)
-        if kind in _TIMED:
+        if self._promised_bytes:
+            self._check_size(self._promised_bytes, reached_byte)
+        elif kind in _TIMED:
             self._check_length(reached_s, (container.duration or 0) / av.time_base)
-        elif self._wav_bytes:
-            self._check_wav_length(self._wav_bytes, reached_byte)
-        elif kind != "ogg" and not self._endless_wav:
-            self._check_length(self._decoded_s, float((track.duration or 0) * track.time_base))
+        elif kind != "ogg" and not self._endless:
+            length = track.duration or (track.frames if kind == "caf" else 0)
+            self._check_length(self._decoded_s, float(length * track.time_base))
 
     def _check_length(self, reached_s: float, promised_s: float) -> None:
         if reached_s < promised_s - _SLACK_S:
             raise self._damaged(promised_s)
 
-    def _check_wav_length(self, promised_bytes: int, reached_byte: int) -> None:
+    def _check_size(self, promised_bytes: int, reached_byte: int) -> None:
         held_bytes = self._stream.size or self._stream.position
-        if held_bytes < promised_bytes - _WAV_SLACK_BYTES:
+        if held_bytes < promised_bytes - _SLACK_BYTES:
             raise self._damaged(self._decoded_s * promised_bytes / held_bytes)
-        if held_bytes > max(promised_bytes, reached_byte) + _WAV_TAG_BYTES:
+        if held_bytes > max(promised_bytes, reached_byte) + _TAG_BYTES:
             raise InputError(
                 f"{self._name} goes on after the {self._decoded_s:.1f} s in its header: "
-                "join WAV files with sox, or mend an unfinished one with `sox --ignore-length OLD NEW`"
+                "join files with ffmpeg, or mend an unfinished WAV with `sox --ignore-length OLD NEW`"
             )
 
     def _converted(self, frames: Iterator[av.AudioFrame], track: Any) -> Iterator[Samples]:
         """As floats at `sample_rate`, whatever changes on the way."""
-        converter, shape = av.AudioResampler(), None
-        for frame in frames:
-            if shape != (shape := (frame.sample_rate, frame.format.name, frame.layout.name)):
-                yield from self._arrays(converter.resample(None))
-                if frame.layout.nb_channels > MAX_CHANNELS:
-                    raise InputError(
-                        f"{self._name} has {frame.layout.nb_channels} channels: give {MAX_CHANNELS} at most"
-                    )
-                with about(self._name):
-                    self.sample_rate = self.sample_rate or check_rate(_recorded_rate(track, frame))
-                converter = av.AudioResampler("flt", rate=self.sample_rate)
-            yield from self._arrays(converter.resample(frame))
-        yield from self._arrays(converter.resample(None))
-
-    def _arrays(self, frames: list[Any]) -> Iterator[Samples]:
-        for frame in frames:
-            channels = frame.layout.nb_channels
-            piece = np.frombuffer(frame.planes[0], np.float32, frame.samples * channels).reshape(-1, channels)
+        runs = itertools.groupby(frames, lambda frame: (frame.sample_rate, frame.layout.nb_channels))
+        for (rate, channels), run in runs:
+            with about(self._name):
+                check_rate(rate)
+            if channels > MAX_CHANNELS:
+                raise InputError(f"{self._name} has {channels} channels: give {MAX_CHANNELS} at most")
+            self.sample_rate = self.sample_rate or _recorded_rate(track, rate)
             order = _OGG_ORDERS.get(channels) if self._head.startswith(ogg.MAGIC) else None
-            yield piece if order is None else piece[:, order]
+            pieces = (_samples(frame, order) for frame in run)
+            if rate == self.sample_rate:
+                yield from pieces
+            elif rate % self.sample_rate:
+                yield from resample_blocks(pieces, channels, self.sample_rate / rate)
+            else:
+                yield from decimate_blocks(pieces, channels, rate // self.sample_rate)
 
 
-def _recorded_rate(track: Any, frame: av.AudioFrame) -> int:
+def _samples(frame: Any, order: list[int] | None) -> Samples:
+    """Not by PyAV's resampler, whose threads live on until the next garbage collection."""
+    kind, channels = np.dtype(_SAMPLE_TYPES[frame.format.packed.name]), frame.layout.nb_channels
+    if frame.format.is_planar:
+        raw = np.stack(
+            [np.frombuffer(plane, kind, frame.samples) for plane in frame.planes[:channels]], axis=1
+        )
+    else:
+        raw = np.frombuffer(frame.planes[0], kind, frame.samples * channels).reshape(-1, channels)
+    with np.errstate(over="ignore", invalid="ignore"):  # whoever reads them refuses such values
+        samples = np.array(raw if order is None else raw[:, order], np.float32, order="C")
+    if kind.kind != "f":
+        samples *= np.float32(2.0 ** (1 - 8 * kind.itemsize))
+    return samples - 1 if kind.kind == "u" else samples
+
+
+def _recorded_rate(track: Any, decoded_rate: int) -> int:
     """FFmpeg gives all Opus at 48 kHz. Its header has the rate that it was made from."""
     header = track.codec_context.extradata or b""
     if not header.startswith(b"OpusHead"):
-        return frame.sample_rate
+        return decoded_rate
     rate = int.from_bytes(header[12:16], "little")
-    return rate if rate in _OPUS_RATES else frame.sample_rate
+    return rate if rate in _OPUS_RATES else decoded_rate

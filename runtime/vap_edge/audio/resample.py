@@ -1,5 +1,6 @@
 """Changing the sample rate with a sinc filter, which delays speech by about 3 ms."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from vap_edge.audio.samples import Samples
 _HALF_FILTER = 50
 # Like libsamplerate's medium filter: flat to 7 kHz at 16 kHz, and 100 dB down where aliases would begin.
 _CUTOFF, _KAISER_BETA = 0.93, 10.0
+_DECIMATED_BLOCK = 4000
 
 
 def converter(channels: int) -> Any:
@@ -30,6 +32,24 @@ def resample_blocks(blocks: Iterable[Samples], channels: int, ratio: float) -> I
         yield converted
     flush = np.zeros((math.ceil(2 * _HALF_FILTER / min(ratio, 1.0)), channels), np.float32)
     yield resampler.process(flush, ratio)[: max(round(owed), 0)]
+
+
+def decimate_blocks(blocks: Iterable[Samples], channels: int, factor: int) -> Iterator[Samples]:
+    """`resample_blocks` for a rate that is a whole number of times lower, and several times as fast."""
+    length, delay = factor * _DECIMATED_BLOCK, _HALF_FILTER
+    filters = [BlockResampler(length, _DECIMATED_BLOCK) for _ in range(channels)]
+    held, owed = np.zeros((0, channels), np.float32), 0
+    flush = np.zeros((length + factor * _HALF_FILTER, channels), np.float32)
+    for block in itertools.chain(blocks, [flush]):
+        owed += 0 if block is flush else len(block)
+        held = np.concatenate((held, block))
+        while len(held) >= length:
+            out = np.empty((_DECIMATED_BLOCK, channels), np.float32)
+            for channel, each in enumerate(filters):
+                each.convert(held[:length, channel], out[:, channel])
+            out, held, delay = out[delay:][: owed // factor], held[length:], 0
+            owed -= factor * len(out)
+            yield out
 
 
 class LiveResampler:

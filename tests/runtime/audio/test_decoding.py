@@ -1,5 +1,6 @@
 """A file is read whole, or the loss is named."""
 
+import gc
 import io
 import os
 import socket
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing, suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -132,9 +134,20 @@ def test_a_piped_mp3_is_found_after_its_cover_picture(read):
     assert_holds(read(tag + written("MP3"), piped=True), CLIP)
 
 
-def test_joined_wav_files_are_not_taken_for_the_first(read):
-    with pytest.raises(InputError, match=r"goes on after the 5\.0 s"):
-        read(2 * written("WAV"))
+@pytest.mark.parametrize("kind", ["WAV", "AIFF", "m4a"])
+def test_other_joined_files_are_not_taken_for_the_first(read, kind):
+    with pytest.raises(InputError, match=r"goes on after the 5\.\d s"):
+        read(2 * (encoded(CLIP, RATE, *MADE[kind]) if kind in MADE else written(kind)))
+
+
+def test_reading_leaves_no_thread_or_descriptor_for_the_collector(read):
+    def held():
+        return [len(list(Path("/proc/self", kind).iterdir())) for kind in ("task", "fd")]
+
+    gc.collect()
+    before = held()
+    read(written("OGG", "OPUS"))
+    assert np.less_equal(held(), before).all()
 
 
 @pytest.mark.parametrize("piped", [False, True])
@@ -143,12 +156,12 @@ def test_joined_wav_files_are_not_taken_for_the_first(read):
     [
         *(
             lambda kind=kind: written(kind, audio=NOISY)
-            for kind in ("WAV", "RF64", "AIFF", "AU", "FLAC", "OGG", "MP3")
+            for kind in ("WAV", "RF64", "W64", "AIFF", "AU", "FLAC", "OGG", "MP3")
         ),
         lambda: encoded(NOISY, RATE, "webm", "libopus"),
         lambda: encoded(NOISY, RATE, "mp4", "aac", True, FRAGMENTED),
     ],
-    ids=["wav", "rf64", "aiff", "au", "flac", "ogg", "mp3", "webm", "mp4"],
+    ids=["wav", "rf64", "w64", "aiff", "au", "flac", "ogg", "mp3", "webm", "mp4"],
 )
 def test_a_file_that_ends_before_its_header_says_is_reported(read, make, piped):
     data = make()
@@ -156,9 +169,10 @@ def test_a_file_that_ends_before_its_header_says_is_reported(read, make, piped):
         read(data[: len(data) * 2 // 3], piped)
 
 
-def test_an_m4a_that_lost_its_index_is_reported(read):
-    with pytest.raises(InputError, match="cut short"):
-        read(encoded(CLIP, RATE, "ipod", "aac")[:9000])
+def test_a_cut_m4a_or_caf_file_is_reported(read):
+    for data in (encoded(CLIP, RATE, "ipod", "aac"), written("CAF")):
+        with pytest.raises(InputError, match="cut short"):
+            read(data[:9000])
 
 
 @pytest.mark.parametrize("container", ["OGG", "FLAC"])

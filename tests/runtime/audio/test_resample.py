@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vap_edge.audio.resample import BlockResampler, LiveResampler
+from vap_edge.audio.resample import BlockResampler, LiveResampler, decimate_blocks
 from vap_edge.hearing.blocks import BlockFeeder
 from vap_edge.hearing.channels import ChannelMap
 
@@ -54,3 +54,12 @@ def test_both_resamplers_agree(rate):
         for block, row in zip(tone(2345, rate).astype(np.float32).reshape(25, -1), out, strict=True):
             resampler.convert(block, row)
     np.testing.assert_allclose(*outputs[:, 1:], atol=1e-4)
+
+
+@pytest.mark.parametrize("factor", [2, 3, 6])
+@pytest.mark.parametrize("count", [300, 4000, 9001])
+def test_decimating_keeps_length_and_timing_in_blocks_of_any_size(factor, count):
+    tone = np.sin(np.arange(count * factor) / factor)[:, None].astype(np.float32) * np.float32([1, -0.5])
+    audio = np.concatenate(list(decimate_blocks(np.array_split(tone, 7), 2, factor)))
+    assert audio.shape == (count, 2)
+    assert audio[60:-60] == pytest.approx(tone[::factor][60:-60], abs=1e-3)
