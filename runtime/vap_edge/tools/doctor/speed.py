@@ -15,7 +15,9 @@ _MAX_S = 20
 _PITCH_WINDOW = _RATE * 80 // 1000
 _ORDINARY_HZ, _POSSIBLE_HZ, _TOO_LOW_HZ = (92, 320), (80, 320), 55
 _LOUD_SHARE = 1 / 30  # of the loudest moments' power
-_SURE, _CLEAR_SHARE, _GAIN = 0.8, 0.85, 0.25
+_SURE, _CLEAR_SHARE = 0.8, 0.85
+_GAIN, _ODD_PITCH_GAIN = 0.35, 0.2
+_FACTORS = 1.8, 6
 
 
 def _as_if(samples: Samples, sample_rate: int) -> Samples:
@@ -29,14 +31,14 @@ def _loud(windows: Samples) -> NDArray[np.bool_]:
     return powers > _LOUD_SHARE * np.percentile(powers, 98)
 
 
-def _pitch_hz(samples: Samples) -> float | None:
-    """The median over its loud and periodic moments."""
+def _pitch_hz(samples: Samples) -> float:
+    """The median over its loud and periodic moments, or 0 with too few."""
     windows = samples[: len(samples) // _PITCH_WINDOW * _PITCH_WINDOW].reshape(-1, _PITCH_WINDOW)
     windows = (windows - windows.mean(axis=1, keepdims=True))[_loud(windows)]
     likeness = np.fft.irfft(np.abs(np.fft.rfft(windows, 2 * _PITCH_WINDOW)) ** 2)[:, : _PITCH_WINDOW // 2]
     periodic = likeness * (np.cumsum(likeness < 0, axis=1) > 0)  # past the peak around no delay
     periods = periodic.argmax(axis=1)[periodic.max(axis=1) > likeness[:, 0] / 2]
-    return _RATE / float(np.median(periods)) if len(periods) >= 3 else None
+    return _RATE / float(np.median(periods)) if len(periods) >= 3 else 0.0
 
 
 def _speech_share(samples: Samples, listener: Pipeline) -> float:
@@ -48,17 +50,23 @@ def _speech_share(samples: Samples, listener: Pipeline) -> float:
     return float((voice[loud] > _SURE).sum() / max(loud.sum(), 1))
 
 
+def _needed_gain(pitch_hz: float) -> float:
+    """How much more like speech another rate must make it. An odd pitch is evidence of its own."""
+    if 0 < pitch_hz < _TOO_LOW_HZ:
+        return -1.0
+    return _GAIN if _ORDINARY_HZ[0] <= pitch_hz <= _ORDINARY_HZ[1] else _ODD_PITCH_GAIN
+
+
 def likely_rate(samples: Samples, declared_rate: int) -> int | None:
-    """Another rate, if the pitch is odd, and at that rate it is ordinary and the sound is plainly speech."""
+    """Another rate, at which the sound is plainly speech of a possible pitch, if it is not as declared."""
     declared = _as_if(samples, declared_rate)
-    pitch_hz = _pitch_hz(declared)
-    if pitch_hz is None or _ORDINARY_HZ[0] <= pitch_hz <= _ORDINARY_HZ[1]:
-        return None
-    rates = [rate for rate in _USUAL_RATES if not 0.55 < rate / declared_rate < 1.8]
-    rates = [rate for rate in rates if _POSSIBLE_HZ[0] <= pitch_hz * rate / declared_rate <= _POSSIBLE_HZ[1]]
     with Pipeline(sample_rate=_RATE, config=Config()) as listener:
-        to_beat = 0.0 if pitch_hz < _TOO_LOW_HZ else _speech_share(declared, listener) + _GAIN
-        for rate in rates if to_beat <= 1 else ():
-            if _speech_share(_as_if(samples, rate), listener) >= max(to_beat, _CLEAR_SHARE):
-                return rate
+        needed = max(_speech_share(declared, listener) + _needed_gain(_pitch_hz(declared)), _CLEAR_SHARE)
+        for rate in _USUAL_RATES if needed <= 1 else ():
+            factor = max(rate / declared_rate, declared_rate / rate)
+            if _FACTORS[0] <= factor <= _FACTORS[1] and len(samples) >= rate / 2:
+                other = _as_if(samples, rate)
+                possible = _POSSIBLE_HZ[0] <= _pitch_hz(other) <= _POSSIBLE_HZ[1]
+                if possible and _speech_share(other, listener) >= needed:
+                    return rate
     return None

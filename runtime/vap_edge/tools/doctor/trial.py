@@ -7,11 +7,13 @@ import numpy as np
 
 from vap_edge.config.decisions import settings_for
 from vap_edge.labels.pauses import APPENDED_S, floor_noise
+from vap_edge.messages import AGENT, Frame
 from vap_edge.pipeline import Pipeline
 from vap_edge.tools.doctor.channels import Channel
 from vap_edge.tools.doctor.roles import is_second_microphone
 from vap_edge.tools.doctor.sample import Sample
 
+_TURN_S = 0.6
 _CHOOSE = "correct audio.agent_channel, or remove it and let doctor choose"
 
 
@@ -19,10 +21,16 @@ def _gets_a_turn(sample: Sample, pipeline: Pipeline) -> bool:
     """The room falls quiet afterwards, so that a turn at the sample's very end can be over."""
     timeout_s = settings_for(pipeline.manifest.thresholds, pipeline.config.decisions).timeout_s
     quiet = floor_noise(sample.audio, sample.sample_rate)
+    alone_s = 0.0
     for audio in (sample.audio, *[quiet] * math.ceil((timeout_s + 1) / APPENDED_S)):
         for piece in np.array_split(audio, math.ceil(len(audio) / sample.sample_rate)):
-            if any(message.type in ("take_turn", "yield_turn") for message in pipeline.push(piece)):
-                return True
+            for message in pipeline.push(piece):
+                if isinstance(message, Frame) and not message.background:
+                    alone_s += pipeline.hop_s * (message.vad[0] > 0.5 > message.vad[1])
+                # A recorded agent that answers at once leaves no time for `take_turn`.
+                answered = message.type == "speech_start" and message.speaker == AGENT and alone_s >= _TURN_S
+                if answered or message.type in ("take_turn", "yield_turn"):
+                    return True
     return False
 
 

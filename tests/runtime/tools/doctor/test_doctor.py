@@ -104,6 +104,12 @@ def test_a_sample_in_which_only_the_agent_speaks_proves_nothing():
     assert "speak after the agent has finished" in found.problems[0]
 
 
+def test_a_user_who_speaks_first_and_is_answered_at_once_is_approved():
+    played = np.roll(AGENT, 32_000)
+    microphone = room(np.roll(USER, -48_000) + echo_of(played, 0.08, gain_db=-8)[: len(USER)])
+    assert findings(microphone, played, agent_channel=1).problems == []
+
+
 def stretched(samples, ratio):
     return np.concatenate(list(resample_blocks([samples[:, None].astype(np.float32)], 1, ratio)))[:, 0]
 
@@ -162,7 +168,7 @@ def test_a_device_gets_a_config(tmp_path, toy_model):
     sound = np.stack([AGENT, hearing_agent()], axis=1).astype(np.float32)
     sound = np.concatenate(list(resample_blocks([sound], 2, Microphone.RATE / 16_000)))
     env, path = Microphone(tmp_path, to_int16(sound)).env, tmp_path / "kiosk.toml"
-    options = ("--device", "mic", "--seconds", 4.5, "--model", toy_model, "-o", path)
+    options = ("--device", "mic", "--seconds", SECONDS, "--model", toy_model, "-o", path)
     result = run("tests.support.steady_clock", "doctor", *options, env=env, cwd=ROOT)
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout.startswith("Capture devices:")
