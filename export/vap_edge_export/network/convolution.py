@@ -125,6 +125,7 @@ class ResidualStep(nn.Module):
     def __init__(self, layers: Sequence[ResidualConv]) -> None:
         super().__init__()
         self.layers, self.history = Chain(layers), Slot(in_place=True)
+        self._layers = list(layers)  # the same, with their type
         # Each layer's rows lie together, oldest first. The new rows are put after those of all the layers.
         dilations = [layer.conv.taps.offsets.step for layer in layers]
         starts = [0, *accumulate(2 * dilation for dilation in dilations)]
@@ -141,7 +142,7 @@ class ResidualStep(nn.Module):
         )
         older = past[torch.tensor(self._tapped)].reshape(1, -1).split(2 * width, 1)
         x, rows = x.reshape(1, width), []
-        for layer, taps in zip(self.layers, older, strict=True):
+        for layer, taps in zip(self._layers, older, strict=True):
             rows.append(layer.norm(x))
             x = layer.mixed(x, layer.conv.linear(torch.cat([taps, rows[-1]], 1)))
         kept = torch.cat([past, *rows])[torch.tensor(self._kept)]
