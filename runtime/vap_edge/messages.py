@@ -80,6 +80,8 @@ class SpeechEnd(Timed):
 
     type: Literal["speech_end"] = "speech_end"
     speaker: Speaker
+    silence_s: float = 0.0
+    """How long before `t` they did."""
     turn_age_s: float | None = None
     """How long before `t` the user's turn began, if this speech was part of one."""
 
@@ -243,6 +245,13 @@ class Status(Timed):
     """False while a client says that nobody is there."""
     ignored_s: dict[str, float] = field(default_factory=dict)
     """How much voice has been ignored since the start, for each reason."""
+    pauses: int = 0
+    """The visitors' mid-turn pauses since the start."""
+    cut_offs: int = 0
+    """Those in which `take_turn` came."""
+    cut_off_rate: float | None = None
+    mean_wait_s: float | None = None
+    """From the end of a turn to its `take_turn`."""
     channel_levels_db: tuple[float, ...] = ()
     """Live only: the same for each of the source's channels, over the last quarter of a second."""
     faults: tuple[str, ...] = ()

@@ -28,6 +28,7 @@ from vap_edge.requests import (
 from vap_edge.status import Summarised, Summary, build_status
 from vap_edge.turns.decider import Decider
 from vap_edge.turns.evidence import Finding
+from vap_edge.turns.pauses import PauseCounts
 from vap_edge.words.model import load_text_model
 from vap_edge.words.reviser import Reviser
 
@@ -88,7 +89,7 @@ class Pipeline(Summarised):
         return messages
 
     def _decide(self, findings: Iterable[Finding]) -> list[TimedMessage]:
-        return self._decider.take(self._words.revised(findings))
+        return self._pauses.count(self._decider.take(self._words.revised(findings)))
 
     def send(self, message: RequestLike) -> list[TimedMessage]:
         """Take a client message, as a dict, a line of JSON or a dataclass, and return what it causes."""
@@ -101,12 +102,12 @@ class Pipeline(Summarised):
                 return self._decide(self._words.send(request, self.t))
             case Presence(present=present) if present != self._decider.present:
                 self._hearing.visitor.reset()
-                return [*self._decider.set_presence(present, self.t)]
+                return self._pauses.count([*self._decider.set_presence(present, self.t)])
             case Reset():
                 self._hearing.reset()
                 self._listener.reset(self.t)
                 self._words.reset()
-                return [*self._decider.reset(self.t)]
+                return self._pauses.count([*self._decider.reset(self.t)])
             case GetStatus():
                 return [self.status()]
         return []
@@ -121,7 +122,7 @@ class Pipeline(Summarised):
             raise InputError(f"lost_s is {lost_s}: give the seconds of audio that were lost, or 0 if unknown")
         self._hearing.lose_audio(lost_s)
         self._listener.lose_audio(self.t)
-        return [Gap(t=self.t, lost_s=round(lost_s, 6)), *self._decider.lose_audio(self.t)]
+        return self._pauses.count([Gap(t=self.t, lost_s=round(lost_s, 6)), *self._decider.lose_audio(self.t)])
 
     def reset(self) -> None:
         """Become a new pipeline, for another stream. Unlike a `reset` message, this rewinds `t` too."""
@@ -129,12 +130,14 @@ class Pipeline(Summarised):
         self._listener.restart()
         self._decider = Decider(self._listener.settings, self._listener.hop_s)
         self._words = Reviser(self._text_model, self._listener.settings, self._decider.turn)
+        self._pauses = PauseCounts()
 
     def summary(self) -> Summary:
         return Summary.of(self._hearing, self._listener, self._decider)
 
     def status(self) -> Status:
-        return build_status(self.manifest.name, self.backend, self._hearing, self._listener, self._decider)
+        stages = self._hearing, self._listener, self._decider
+        return build_status(self.manifest.name, self.backend, *stages, self._pauses)
 
     def close(self) -> None:
         """Free this pipeline's state. Others that share its `Model` go on."""

@@ -7,6 +7,7 @@ from vap_edge.hearing.hearing import Hearing
 from vap_edge.listeners.listener import Listener
 from vap_edge.messages import EchoVerdict, Mode, Status, TurnState
 from vap_edge.turns.decider import Decider
+from vap_edge.turns.pauses import PauseCounts
 
 
 class Summary(NamedTuple):
@@ -58,7 +59,9 @@ class Summarised(ABC):
         return self.summary().echo_delay_s
 
 
-def build_status(model: str, backend: str, hearing: Hearing, listener: Listener, decider: Decider) -> Status:
+def build_status(
+    model: str, backend: str, hearing: Hearing, listener: Listener, decider: Decider, pauses: PauseCounts
+) -> Status:
     return Status(
         t=hearing.t,
         model=model,
@@ -70,5 +73,9 @@ def build_status(model: str, backend: str, hearing: Hearing, listener: Listener,
         visitor_level_db=hearing.visitor.level_db,
         present=decider.present,
         ignored_s={reason: round(seconds, 3) for reason, seconds in decider.ignored_s.items()},
+        pauses=pauses.mid_turn,
+        cut_offs=pauses.cut_off,
+        cut_off_rate=pauses.cut_off_rate,
+        mean_wait_s=pauses.mean_wait_s,
         **Summary.of(hearing, listener, decider)._asdict(),
     )

@@ -103,8 +103,9 @@ def test_a_tape_keeps_its_gaps_and_the_agent_s_streamed_audio(tmp_path, toy_mode
 
 
 @pytest.mark.parametrize("command", ["accuracy", "tune"])
-def test_a_tape_with_no_labels_says_what_is_missing(tmp_path, capsys, toy_model, command):
+def test_a_short_tape_with_no_labels_says_how_much_is_missing(tmp_path, capsys, toy_model, command):
     taped(tmp_path / "a.tape", toy_model, 2, {}, dialogue()[:RATE])
     code, _, error = bench(capsys, command, tmp_path / "a.tape", "--model", toy_model)
     assert code == 1
-    assert "a.tape is a tape with no labels of who spoke when: add a.TextGrid" in error
+    assert "0 mid-turn pauses" in error
+    assert "more turns" in error

@@ -19,6 +19,7 @@ from vap_edge_bench.accuracy.traces import Trace
 
 MIN_SILENCES_S = (0.08, 0.16, 0.24, 0.32, 0.4, 0.6, 0.8)
 TIMEOUTS_S = tuple(ms / 1000 for ms in (*range(80, 1000, 40), *range(1000, 2801, 120)))
+MAX_SWEPT_PAUSES = 4000  # a sweep tries each policy on each pause
 _THRESHOLDS = (*(percent / 100 for percent in range(2, 100, 2)), 0.99, 0.995)
 
 
@@ -90,6 +91,7 @@ class Sweep:
         pauses: Sequence[PauseTrace],
         min_silences_s: Sequence[float] = MIN_SILENCES_S,
         timeouts_s: Sequence[float] = TIMEOUTS_S,
+        thresholds: Sequence[float] = _THRESHOLDS,
     ) -> "Sweep":
         """With no `min_silences_s`, the policies are plain timeouts."""
 
@@ -97,9 +99,9 @@ class Sweep:
             """[..., hops] -> [...]"""
             return np.where(due, pause.elapsed_s, APPENDED_S).min(axis=-1, initial=APPENDED_S)
 
-        pairs = [*itertools.product(min_silences_s, _THRESHOLDS), (APPENDED_S, 1.0)]  # the last never fires
-        silences_s, thresholds = np.array(pairs).T[..., None]
-        rule = TakeRule(silences_s, thresholds, np.array(timeouts_s)[:, None])
+        pairs = [*itertools.product(min_silences_s, thresholds), (APPENDED_S, 1.0)]  # the last never fires
+        silences_s, chances = np.array(pairs).T[..., None]
+        rule = TakeRule(silences_s, chances, np.array(timeouts_s)[:, None])
         by_model = [when(pause, rule.by_model(pause.silence_s, pause.shift)) for pause in pauses]
         by_timeout = [when(pause, rule.by_timeout(pause.silence_s)) for pause in pauses]
         return cls(
@@ -130,8 +132,11 @@ class Sweep:
         return np.ravel(cut_offs) / max(len(holds), 1), np.ravel(waits) / max(len(ends), 1)
 
     def best(self, budget: float, pauses: Indices) -> int | None:
-        """The policy with the shortest wait among those within the budget of cut-offs."""
-        cut_offs, waits = self.outcomes(pauses)
-        # Among equals, the one that cuts off least.
-        order = np.lexsort((cut_offs, np.where(cut_offs <= budget, waits.round(4), np.inf)))
-        return int(order[0]) if cut_offs[order[0]] <= budget else None
+        return best_within(budget, *self.outcomes(pauses))
+
+
+def best_within(budget: float, cut_offs: NDArray[np.float64], waits: NDArray[np.float64]) -> int | None:
+    """The policy with the shortest wait among those within the budget of cut-offs."""
+    # Among equals, the one that cuts off least.
+    order = np.lexsort((cut_offs, np.where(cut_offs <= budget, waits.round(4), np.inf)))
+    return int(order[0]) if cut_offs[order[0]] <= budget else None

@@ -11,6 +11,7 @@ from vap_edge_bench.recognition import add_recogniser_option, connect
 if TYPE_CHECKING:
     from vap_edge.labels.conversation import Conversation
     from vap_edge_bench.accuracy.transcripts import Transcripts
+    from vap_edge_bench.site.visits import Visits
 
 
 def add_case_options(parser: argparse.ArgumentParser, required: bool = True) -> None:
@@ -19,8 +20,8 @@ def add_case_options(parser: argparse.ArgumentParser, required: bool = True) -> 
         type=Path,
         nargs="+" if required else "*",
         metavar="PATH",
-        help="recordings or tapes with RTTM or TextGrid labels, folders of them, labels alone, or a CSV "
-        "table of pauses",
+        help="recordings or tapes, with RTTM or TextGrid labels or with none; folders of them; labels alone; "
+        "or a CSV table of pauses",
     )
     parser.add_argument("--user", metavar="NAME", help="the speaker who is the user, where that is unclear")
     parser.add_argument("--split", metavar="NAME", help="only these rows of a table of pauses")
@@ -33,6 +34,19 @@ def cases_from(args: argparse.Namespace) -> Iterator["Conversation"]:
 
     cases = find_cases(args.paths, args.split, args.user)
     return with_noise(cases, args.noise, args.snr) if args.noise else cases
+
+
+def visits_from(args: argparse.Namespace) -> "Visits | None":
+    """None where the paths have labels."""
+    from vap_edge.labels.readers import unlabelled_recordings
+    from vap_edge_bench.site.visits import read_visits
+
+    if not (paths := unlabelled_recordings(args.paths)):
+        return None
+    for option in ("user", "split", "noise", "recogniser"):
+        if getattr(args, option, None):
+            raise InputError(f"--{option} needs labels, and {paths[0]} has none: leave it out")
+    return read_visits(paths, args.config, {"model": args.model, "backend": args.backend})
 
 
 def add_word_options(parser: argparse.ArgumentParser) -> None:

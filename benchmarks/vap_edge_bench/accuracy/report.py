@@ -48,6 +48,13 @@ class Interruptions(msgspec.Struct):
     median_yield_s: float | None
 
 
+class Site(msgspec.Struct):
+    """What the config's thresholds do to visits that label themselves."""
+
+    cut_offs: Estimate
+    mean_wait_s: Estimate
+
+
 class Report(msgspec.Struct):
     system: str
     group: str
@@ -58,6 +65,7 @@ class Report(msgspec.Struct):
     as_configured: AsConfigured | None
     interruptions: Interruptions | None
     with_words: bool = False
+    site: Site | None = None
 
 
 def _rows(report: Report) -> Iterator[tuple[str, object]]:
@@ -77,6 +85,9 @@ def _rows(report: Report) -> Iterator[tuple[str, object]]:
         yield "as configured: taken within 2 s", taken.taken_in_2_s
         yield "as configured: taken early", taken.taken_early
         yield "as configured: mean wait, s", taken.mean_wait_s
+    if site := report.site:
+        yield "as configured: share of pauses cut off", site.cut_offs
+        yield "as configured: mean wait, s", site.mean_wait_s
     if calls := report.interruptions:
         yield "interruption or backchannel", f"{calls.right} of {calls.events} right, {calls.accuracy}"
         yield "median duck; yield_turn, s", f"{calls.median_duck_s}; {calls.median_yield_s}"

@@ -54,3 +54,15 @@ def estimate(statistic: Callable[[Indices], float], groups: NDArray[np.integer])
     values = np.array([statistic(np.concatenate([members[index] for index in draw])) for draw in draws])
     low, high = np.nanpercentile(values, [2.5, 97.5]) if np.isfinite(values).any() else (np.nan, np.nan)
     return Estimate(*(round(float(value), 4) for value in (statistic(events), low, high)))
+
+
+def mean_estimate(values: Floats, groups: NDArray[np.integer]) -> Estimate:
+    return estimate(lambda chosen: float(values[chosen].mean()), groups)
+
+
+def share_estimate(share: float, count: int) -> Estimate:
+    """With Wilson's interval, which holds for a small share of a few."""
+    spread = 1.96**2 / count
+    middle, half = share + spread / 2, np.sqrt(spread * (share * (1 - share) + spread / 4))
+    low, high = (middle - half) / (1 + spread), (middle + half) / (1 + spread)
+    return Estimate(*(round(float(value), 4) for value in (share, low, high)))

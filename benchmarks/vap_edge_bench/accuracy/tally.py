@@ -9,7 +9,7 @@ from vap_edge.config.decisions import DecisionSettings
 from vap_edge.labels.conversation import Conversation
 from vap_edge.labels.pauses import APPENDED_S
 from vap_edge.model.objective import LABEL_RATE_HZ
-from vap_edge_bench.accuracy.cutoffs import PauseTrace, Sweep, trace_pauses
+from vap_edge_bench.accuracy.cutoffs import MAX_SWEPT_PAUSES, PauseTrace, Sweep, trace_pauses
 from vap_edge_bench.accuracy.events import Task, find_events
 from vap_edge_bench.accuracy.interruptions import Overlap, score_overlaps
 from vap_edge_bench.accuracy.report import (
@@ -20,11 +20,19 @@ from vap_edge_bench.accuracy.report import (
     TaskScore,
     TurnEnds,
 )
-from vap_edge_bench.accuracy.statistics import Estimate, Flags, Floats, Indices, auc, estimate, weighted_f1
+from vap_edge_bench.accuracy.statistics import (
+    Estimate,
+    Flags,
+    Floats,
+    Indices,
+    auc,
+    estimate,
+    mean_estimate,
+    weighted_f1,
+)
 from vap_edge_bench.accuracy.traces import Trace
 
 BUDGETS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3)
-_MAX_SWEPT_PAUSES = 4000  # a sweep tries each policy on each pause
 _PROMPT_S = 2.0
 
 
@@ -53,11 +61,9 @@ def _task(rows: list[tuple[int, float, bool]]) -> TaskScore | None:
 def _wait(sweep: Sweep, budget: float, recordings: Indices) -> Estimate | None:
     if (best := sweep.best(budget, np.arange(len(recordings)))) is None:
         return None
-    return _mean(sweep.policy_speaks_s(best)[sweep.ends_turn].astype(float), recordings[sweep.ends_turn])
-
-
-def _mean(values: Floats, recordings: Indices) -> Estimate:
-    return estimate(lambda chosen: float(values[chosen].mean()), recordings)
+    return mean_estimate(
+        sweep.policy_speaks_s(best)[sweep.ends_turn].astype(float), recordings[sweep.ends_turn]
+    )
 
 
 def _median(delays: list[float | None]) -> float | None:
@@ -103,7 +109,7 @@ class Tally:
 
     def swept_pauses(self) -> tuple[Indices, list[PauseTrace]]:
         """All of them, or an even sample of very many."""
-        rows = self.pauses[:: len(self.pauses) // _MAX_SWEPT_PAUSES + 1]
+        rows = self.pauses[:: len(self.pauses) // MAX_SWEPT_PAUSES + 1]
         return np.array([recording for recording, _ in rows]), [pause for _, pause in rows]
 
     def _voice_auc(self) -> Estimate | None:
@@ -135,7 +141,10 @@ class Tally:
         wait_s = np.array([APPENDED_S if wait is None else wait for _, wait in self.turns])
         each = np.arange(len(early))
         return AsConfigured(
-            len(each), _mean(1.0 * (wait_s <= _PROMPT_S), each), _mean(early, each), _mean(wait_s, each)
+            len(each),
+            mean_estimate(1.0 * (wait_s <= _PROMPT_S), each),
+            mean_estimate(early, each),
+            mean_estimate(wait_s, each),
         )
 
     def _interruptions(self) -> Interruptions | None:
@@ -147,7 +156,7 @@ class Tally:
         )
         duck_s = _median([overlap.duck_s for overlap in overlaps])
         yield_s = _median([overlap.yield_s for overlap in overlaps if overlap.takes_floor])
-        return Interruptions(len(right), int(right.sum()), _mean(right, recordings), duck_s, yield_s)
+        return Interruptions(len(right), int(right.sum()), mean_estimate(right, recordings), duck_s, yield_s)
 
     def report(self, system: str, group: str) -> Report:
         tasks = {task: score for task, rows in sorted(self.events.items()) if (score := _task(rows))}

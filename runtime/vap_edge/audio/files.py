@@ -17,14 +17,23 @@ from vap_edge.audio.stream import ByteStream
 from vap_edge.errors import InputError, about
 
 TAPE_MAGIC = b"vap-edge tape\n"
+PAUSES_MAGIC = b"vap-edge pauses\n"
 
 
-def is_tape(path: Path) -> bool:
+def _begins_with(path: Path, magic: bytes) -> bool:
     """A pipe is not looked into, since that would use up its first bytes."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(len(TAPE_MAGIC)) == TAPE_MAGIC
+        return file.read(len(magic)) == magic
+
+
+def is_tape(path: Path) -> bool:
+    return _begins_with(path, TAPE_MAGIC)
+
+
+def is_pauses_tape(path: Path) -> bool:
+    return _begins_with(path, PAUSES_MAGIC)
 
 
 class Sound(Protocol):
@@ -79,6 +88,8 @@ class AudioFile:
             except OSError as error:
                 raise InputError(f"cannot read {self.name} ({error.strerror}): check the path") from error
             self._stream = ByteStream(opened.enter_context(file))
+            if self._stream.peek(len(PAUSES_MAGIC)) == PAUSES_MAGIC:
+                raise InputError(f"{self.name} is a tape of pauses, with no audio: give it to vap-bench tune")
             if self._stream.peek(len(TAPE_MAGIC)) == TAPE_MAGIC:
                 raise InputError(f"{self.name} is a tape, not an audio file: name it to `vap-edge replay`")
             decoder = Decoder(self._stream, self.name)

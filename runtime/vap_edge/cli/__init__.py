@@ -2,11 +2,23 @@
 
 from collections.abc import Sequence
 
-from vap_edge.cli import doctor, listen, monitor, plot, record, replay, run, spedo, status, transcribe
+from vap_edge.cli import (
+    doctor,
+    listen,
+    monitor,
+    plot,
+    record,
+    record_pauses,
+    replay,
+    run,
+    spedo,
+    status,
+    transcribe,
+)
 from vap_edge.cli.entry import run_command
 from vap_edge.cli.options import keep_numpy_to_one_thread, parser_with
 
-COMMANDS = (run, replay, listen, transcribe, status, monitor, doctor, record, plot, spedo)
+COMMANDS = (run, replay, listen, transcribe, status, monitor, doctor, record, record_pauses, plot, spedo)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

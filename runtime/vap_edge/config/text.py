@@ -29,8 +29,8 @@ def with_absolute_paths(config: Config) -> Config:
     """The same config, for use from any folder."""
     installed = os.sep not in config.model and any((home / config.model).is_dir() for home in model_folders())
     model = None if installed or not Path(config.model).is_dir() else str(Path(config.model).resolve())
-    table = config.group.table and str(Path(config.group.table).resolve())
-    return overridden(config, {"model": model, "group.table": table})
+    table, text = (path and str(Path(path).resolve()) for path in (config.group.table, config.text_model))
+    return overridden(config, {"model": model, "group.table": table, "text_model": text})
 
 
 def as_toml(config: Config) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vap_edge.audio.files import AudioFile, is_tape
+from vap_edge.audio.files import AudioFile, is_pauses_tape, is_tape
 from vap_edge.errors import InputError
 from vap_edge.labels.annotations import Segment, Speakers, activity, read_annotations
 from vap_edge.labels.audio import SAMPLE_RATE, Audio, windows
@@ -106,11 +106,15 @@ def _annotated(
     return Conversation(corpus, name, find_pauses(sides), audio, sides, said)
 
 
+def _is_recording(path: Path) -> bool:
+    return path.suffix.lower() in _RECORDING_SUFFIXES or is_tape(path) or is_pauses_tape(path)
+
+
 def from_annotations(
     files: Sequence[Path], user: str | None = None, opener: Opener = AudioFile
 ) -> Iterator[Conversation]:
     """Audio files with their labels, or labels alone."""
-    audio_paths = [path for path in files if path.suffix.lower() in _RECORDING_SUFFIXES or is_tape(path)]
+    audio_paths = [path for path in files if _is_recording(path)]
     label_paths = [path for path in files if path not in audio_paths]
     if not label_paths:  # audio files were named one by one, so look beside them
         label_paths = [
@@ -119,8 +123,10 @@ def from_annotations(
     labels = _labels(label_paths, {path.stem for path in audio_paths})
     for path in audio_paths:
         if path.stem not in labels:
-            problem = "is a tape with no labels of who spoke when" if is_tape(path) else "has no labels"
-            raise InputError(f"{path} {problem}: add {path.stem}.TextGrid, or RTTM rows for '{path.stem}'")
+            raise InputError(
+                f"{path} has no labels: add {path.stem}.TextGrid, or RTTM rows for '{path.stem}', "
+                "or keep unlabelled recordings in a folder of their own"
+            )
     for path in audio_paths:
         audio = read_recording(path, opener)
         yield _annotated(path.resolve().parent.name, path.stem, labels[path.stem], audio, user)
@@ -132,6 +138,21 @@ def _labels_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in _LABEL_SUFFIXES)
 
 
+def _files_in(folder: Path) -> list[Path]:
+    suffixes = _RECORDING_SUFFIXES + _LABEL_SUFFIXES
+    if not (found := sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in suffixes)):
+        raise InputError(f"{folder} holds no audio, tapes, RTTM or TextGrid files: check the path")
+    return found
+
+
+def unlabelled_recordings(paths: Sequence[Path]) -> list[Path]:
+    """All that these files and folders hold, if none has labels in or beside it. Otherwise none."""
+    files = [file for path in paths for file in (_files_in(path) if path.is_dir() else [path])]
+    beside = {path.parent for path in paths if not (path.is_dir() or is_pauses_tape(path))}
+    labelled = not all(map(_is_recording, files)) or any(map(_labels_in, beside))
+    return [] if labelled else files
+
+
 def read_conversations(
     paths: Sequence[Path], split: str | None = None, user: str | None = None, opener: Opener = AudioFile
 ) -> Iterator[Conversation]:
@@ -139,12 +160,7 @@ def read_conversations(
     files = []
     for path in paths:
         if path.is_dir():
-            found = sorted(
-                p for p in path.rglob("[!.]*") if p.suffix.lower() in _RECORDING_SUFFIXES + _LABEL_SUFFIXES
-            )
-            if not found:
-                raise InputError(f"{path} holds no audio, RTTM or TextGrid files: check the path")
-            yield from from_annotations(found, user, opener)
+            yield from from_annotations(_files_in(path), user, opener)
         elif path.suffix.lower() == ".csv":
             yield from from_pause_table(path, split, opener)
         elif path.name.endswith(".tsv.xz"):

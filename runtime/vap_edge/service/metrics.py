@@ -1,4 +1,4 @@
-"""Prometheus metrics, for fleets. They hold counts and times, never audio."""
+"""Prometheus metrics, for fleets. They hold counts and times, never audio or words."""
 
 import time
 from collections.abc import Iterator
@@ -18,8 +18,10 @@ from vap_edge.errors import VapEdgeError
 from vap_edge.ipc.server import Server
 from vap_edge.messages import Error, Fault, Frame, Gap, Group, Recovered
 from vap_edge.service.inference import Batch
+from vap_edge.turns.pauses import PauseWatch
 
 _LAG_BUCKETS_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
+_WAIT_BUCKETS_S = (0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
 
 
 class _Refusals(Collector):
@@ -47,6 +49,15 @@ class Metrics:
         self._faults = Gauge("vap_edge_fault", "1 while a fault is open", ["code"], registry=registry)
         self._clients = Gauge("vap_edge_clients", "Connected clients", registry=registry)
         self._leak = Gauge("vap_edge_echo_leak", "1 if the microphone hears the agent", registry=registry)
+        self._watch = PauseWatch()
+        self._pauses = Counter("vap_edge_pauses", "Visitors' mid-turn pauses", registry=registry)
+        self._cut_offs = Counter("vap_edge_cut_offs", "Those in which take_turn came", registry=registry)
+        self._wait = Histogram(
+            "vap_edge_wait_seconds",
+            "From a turn's end to take_turn",
+            buckets=_WAIT_BUCKETS_S,
+            registry=registry,
+        )
         self._lag = Histogram(
             "vap_edge_lag_seconds", "From capture to decision", buckets=_LAG_BUCKETS_S, registry=registry
         )
@@ -69,6 +80,11 @@ class Metrics:
         if batch.answer and isinstance(batch.answer[1], Error):
             self._refusals.by_pipeline += 1
         for message in batch.messages:
+            if pause := self._watch.follow(message):
+                self._pauses.inc(pause.is_mid_turn)
+                self._cut_offs.inc(pause.is_cut_off)
+                if pause.wait_s is not None:
+                    self._wait.observe(pause.wait_s)
             if isinstance(message, Frame | Group):
                 self._frames.inc()
                 self._lag.observe(time.monotonic() - batch.captured)

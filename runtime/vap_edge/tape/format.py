@@ -59,6 +59,6 @@ class Said(_Entry, tag="message"):
 Entry = Heard | Sent | Lost | Said
 
 
-def packed(part: Header | Entry) -> bytes:
+def packed(part: msgspec.Struct) -> bytes:
     data = msgspec.msgpack.encode(part)
     return PREFIX.pack(len(data), zlib.crc32(data)) + data

@@ -15,20 +15,22 @@ from vap_edge.tape.format import FORMAT_VERSION, MAGIC, MAX_PART_BYTES, PREFIX, 
 log = logging.getLogger(__name__)
 
 
-class TapeReader:
-    def __init__(self, path: Path) -> None:
+class PartReader:
+    """The parts that follow `magic`, in either kind of tape."""
+
+    def __init__(self, path: Path, magic: bytes, header: type[Versioned]) -> None:
         self._path = path
         self._size = path.stat().st_size
         with ExitStack() as opened:
             self._file = opened.enter_context(path.open("rb"))
-            self._file.seek(len(MAGIC))
+            self._file.seek(len(magic))
             data = self._read_part()
             if data is None:
                 raise self.damaged()
             version = self._decode(msgspec.msgpack.Decoder(Versioned), data).format_version
             if version > FORMAT_VERSION:
                 raise InputError(f"{path} is a tape of format {version}: upgrade vap-edge to read it")
-            self.header: Header = self._decode(msgspec.msgpack.Decoder(Header), data)
+            self.header = self._decode(msgspec.msgpack.Decoder(header), data)
             self._opened = opened.pop_all()
 
     @property
@@ -62,10 +64,20 @@ class TapeReader:
     def _read_on(self) -> bytes:
         return self._file.read(1 << 16)
 
-    def entries(self) -> Iterator[Entry]:
-        decoder = msgspec.msgpack.Decoder(Entry)
+    def parts(self, kind: Any) -> Iterator[Any]:
+        decoder = msgspec.msgpack.Decoder(kind)
         while data := self._read_part():
             yield self._decode(decoder, data)
 
     def close(self) -> None:
         self._opened.close()
+
+
+class TapeReader(PartReader):
+    header: Header
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, MAGIC, Header)
+
+    def entries(self) -> Iterator[Entry]:
+        return self.parts(Entry)

@@ -24,6 +24,13 @@ _MAX_UNWRITTEN_BYTES = 32 << 20
 log = logging.getLogger(__name__)
 
 
+def create_privately(path: Path) -> int:
+    try:
+        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    except FileExistsError as error:
+        raise InputError(f"{path} exists: record to another name, or delete it") from error
+
+
 class TapeWriter:
     """Tell it each thing that a fresh `pipeline` has just been given, from the thread that gave it.
 
@@ -31,12 +38,8 @@ class TapeWriter:
     """
 
     def __init__(self, path: Path, pipeline: Pipeline, max_bytes: int, seconds: float) -> None:
-        try:
-            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        except FileExistsError as error:
-            raise InputError(f"{path} exists: record to another name, or delete it") from error
         self.on_time: Callable[[], None] = lambda: None
-        self._descriptor = descriptor
+        self._descriptor = create_privately(path)
         self._path = path
         self._pipeline = pipeline
         self._max_bytes = max_bytes

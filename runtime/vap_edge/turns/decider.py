@@ -29,10 +29,12 @@ from vap_edge.turns.voice import Edge, Voice, whole_hops
 _CLAIM_LASTS_S = 1.0
 
 
-def _edge_event(edge: Edge, speaker: Speaker, t: float, turn_age_s: float | None = None) -> TurnEvent:
+def _edge_event(
+    edge: Edge, speaker: Speaker, voice: Voice, t: float, age_s: float | None = None
+) -> TurnEvent:
     if edge == "start":
         return SpeechStart(t=t, speaker=speaker)
-    return SpeechEnd(t=t, speaker=speaker, turn_age_s=turn_age_s)
+    return SpeechEnd(t=t, speaker=speaker, silence_s=voice.pause_s, turn_age_s=age_s)
 
 
 class Decider:
@@ -104,11 +106,11 @@ class Decider:
             self._user.lose_audio()
         if user_edge := self._user.update(self._users_voice(evidence), faint=evidence.faint):
             age_s = self.turn.age_s(t) if self.turn.holds_last_speech_of(self._user) else None
-            events.append(_edge_event(user_edge, "user", t, age_s))
+            events.append(_edge_event(user_edge, "user", self._user, t, age_s))
             if user_edge == "end" and not self._user.sure and self.state != "user":
                 self.ignored_s["unsure"] += (self._user.speech_hops - self._user.silent_hops) * self._hop_s
         if agent_edge := self._agent.update(evidence.agent_voice, evidence.agent_flag):
-            events.append(_edge_event(agent_edge, "agent", t))
+            events.append(_edge_event(agent_edge, "agent", self._agent, t))
             self._yielded = False
         self.turn.follow(t, self._hop_s, self._user, self._agent, self.state)
         events += self._settle_by_words(t)

@@ -48,6 +48,11 @@ class Voice:
         return self.speaking and self.voiced
 
     @property
+    def pause_s(self) -> float:
+        """Since the last speech, sure or not."""
+        return round(self.silent_hops * self._hop_s, 6)
+
+    @property
     def silence_s(self) -> float:
         """Since the last sure speech. It is 0 during any other voice too, where no turn can end."""
         return (

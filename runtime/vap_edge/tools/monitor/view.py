@@ -88,6 +88,9 @@ class View:
             median, worst = 1000 * latencies[len(latencies) // 2], 1000 * latencies[-1]
             yield _text(f"{'latency':<{_LABEL}}{median:.1f} ms, worst {worst:.1f}")
         if status:
+            rate = "" if status.cut_off_rate is None else f" ({status.cut_off_rate:.0%})"
+            wait = "" if status.mean_wait_s is None else f"; mean wait {status.mean_wait_s:.2f} s"
+            yield _text(f"{'cut off':<{_LABEL}}{status.cut_offs} of {status.pauses} pauses{rate}{wait}")
             delay = "" if status.echo_delay_s is None else f" at {1000 * status.echo_delay_s:.0f} ms"
             barge_in = "on" if status.barge_in else "off"
             yield _text(f"{'barge-in':<{_LABEL}}{barge_in}; echo {status.echo}{delay}")

@@ -1,0 +1,1 @@
+"""Scoring and tuning on a site's own tapes and recordings, which label themselves."""
