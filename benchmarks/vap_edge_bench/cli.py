@@ -10,11 +10,11 @@ from vap_edge_bench.accuracy import tune_command as tune
 from vap_edge_bench.field import clients, echo
 from vap_edge_bench.groups import command as groups
 from vap_edge_bench.latency import command as latency
-from vap_edge_bench.latency import soak
+from vap_edge_bench.latency import conversations, soak
 from vap_edge_bench.lobby import command as lobby
 from vap_edge_bench.peers import command as peers
 
-COMMANDS = (latency, accuracy, lobby, peers, tune, soak, echo, clients, groups)
+COMMANDS = (latency, accuracy, lobby, peers, tune, soak, conversations, echo, clients, groups)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import time
 
 import msgspec
@@ -98,3 +99,8 @@ def test_a_short_soak_reports_memory(toy_model):
 @pytest.mark.parametrize(("arguments", "words"), [("--seconds 0", "--seconds"), ("--model huge", "no model")])
 def test_a_mistake_gets_one_line(arguments, words):
     assert_refused(run("vap_edge_bench", *arguments.split()), words)
+
+
+def test_many_conversations_report_their_memory():
+    result = run("vap_edge_bench", "conversations", "--count", 3, "--seconds", 2, "--with-agent")
+    assert re.fullmatch(r"3 conversations of 2 s on lite: \d+ MB at most\n", result.stdout)

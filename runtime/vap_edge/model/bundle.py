@@ -91,6 +91,11 @@ class Encoder(Graph, frozen=True, kw_only=True):
     pair: Graph | None = None
     """The same for both channels at once, each with a row of the state: quicker while neither is silent."""
 
+    @property
+    def gives_voice(self) -> bool:
+        """As in our own models: its first feature is a voice's logit."""
+        return "voice" in self.outputs
+
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
@@ -132,8 +137,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def voice_encoder(self) -> Encoder | None:
-        """Our own models have one. Its first feature is a voice's logit, and other encoders refine it."""
-        return self.encoders[0] if self.encoders and "voice" in self.encoders[0].outputs else None
+        """Any other encoder then refines this one's features."""
+        return self.encoders[0] if self.encoders and self.encoders[0].gives_voice else None
 
     @property
     def block_s(self) -> float:

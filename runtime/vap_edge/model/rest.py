@@ -10,7 +10,7 @@ from vap_edge.model.model import Model
 from vap_edge.model.projector import Projection, Projector
 from vap_edge.model.steadiness import Steadiness
 
-# By then any turn is over, unless the timeout is longer still.
+# By then sound alone has ended any turn, unless the timeout is longer still.
 _MIN_SILENCE_S = 2.0
 _STEADY_HOPS = 12
 
@@ -42,16 +42,16 @@ class RestingProjector(Projector):
     def step(self, audio: NDArray[np.float32], agent_flag: bool = False) -> Projection | None:
         if agent_flag or self._silent_hops < self._silence_hops - _STEADY_HOPS:
             self._steadiness.reset()
-        elif self._steadiness.hear(audio) > _STEADY_HOPS:
+        elif self._steadiness.hear(audio) > _STEADY_HOPS and self._last:
             # Nothing is skipped until the predictor has had the time to forget the last voice.
             if self._silent_hops < self._context_hops and self._backlog.full:
                 self._catch_up()
             self._backlog.add(audio)
             return self._last
+        self._last = None  # so that a model which fails does not go back to rest
         self._catch_up()
-        self._last = projection = self.project(
-            audio, agent_flag, self._user_silent_hops >= self._silence_hops
-        )
+        nobody = self._user_silent_hops >= self._silence_hops
+        self._last = projection = self.project(audio, agent_flag, nobody)
         assert projection
         user, agent = projection.vad
         self._user_silent_hops = 0 if user >= self._voice_threshold else self._user_silent_hops + 1

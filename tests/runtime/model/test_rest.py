@@ -6,6 +6,7 @@ import pytest
 from tests.support.released import FROZEN_LITE
 from tests.support.speech import hiss, placed, said
 from vap_edge import Model, Pipeline
+from vap_edge.errors import BackendError
 from vap_edge.model.backends.onnx_graph import BoundGraph
 from vap_edge.model.backends.onnx_runtime import ChannelEncoder, RefiningEncoder
 from vap_edge.model.backlog import Backlog
@@ -81,6 +82,18 @@ def test_the_agents_flag_wakes_the_model():
         pipeline.push(room(2))
         pipeline.send({"type": "agent", "speaking": True})
         assert pipeline.push(room(0.04))[0].vad[1] == 1
+
+
+def test_a_model_that_fails_does_not_hide_it_by_resting(monkeypatch):
+    def fail(_):
+        raise BackendError("broken")
+
+    with Pipeline() as pipeline:
+        pipeline.push(room(1))
+        monkeypatch.setattr(BoundGraph, "run", fail)
+        for block in room(1, level_db=-40).reshape(-1, HOP):
+            with pytest.raises(BackendError, match="broken"):
+                pipeline.push(block)
 
 
 def test_rest_depends_on_neither_the_size_of_a_push_nor_an_earlier_stream():

@@ -40,7 +40,7 @@ class _Rest:
         self._settle_blocks = graph.settle_blocks or float("inf")
         (self._row,) = audio
         # Our voice encoder starts as endless silence would have left it, so its first output is final.
-        self._at_start = self._settle_blocks - 1 if "voice" in graph.outputs and graph.settle_blocks else 0
+        self._at_start = self._settle_blocks - 1 if graph.gives_voice and graph.settle_blocks else 0
         self.reset()
 
     def reset(self) -> None:
