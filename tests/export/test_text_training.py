@@ -60,7 +60,7 @@ def test_the_file_gives_what_the_network_does_at_any_length(tmp_path):
 
 
 def test_the_command_learns_where_turns_end(data):
-    assert main(["train", str(data), "--text-only", "--scale", "0.004", "-o", str(data / "run")]) == 0
+    assert main(["train", str(data), "--text-only", "--scale", "0.003", "-o", str(data / "run")]) == 0
     model = TextModel(data / "run/text.onnx")
     assert (
         model.log_odds(tokens_of("we went to the"))

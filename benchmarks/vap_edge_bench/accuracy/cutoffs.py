@@ -17,7 +17,7 @@ from vap_edge.turns.voice import Voice
 from vap_edge_bench.accuracy.statistics import Indices
 from vap_edge_bench.accuracy.traces import Trace
 
-MIN_SILENCES_S = (0.08, 0.16, 0.24, 0.32, 0.4, 0.6, 0.8)
+MIN_SILENCES_S = (0.08, 0.16, 0.24, 0.32, 0.4, 0.48, 0.6, 0.8)
 TIMEOUTS_S = tuple(ms / 1000 for ms in (*range(80, 1000, 40), *range(1000, 2801, 120)))
 MAX_SWEPT_PAUSES = 4000  # a sweep tries each policy on each pause
 _THRESHOLDS = (*(percent / 100 for percent in range(2, 100, 2)), 0.99, 0.995)

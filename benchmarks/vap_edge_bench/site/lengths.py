@@ -5,19 +5,20 @@ up. So a model is fitted, by maximum likelihood. A pause is mid-turn with a chan
 shift. If so, it has a log-logistic length, and its end is seen only if it comes while the pause is watched.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vap_edge.turns.pauses import WatchedPause
+from vap_edge.turns.pauses import LONGEST_PAUSE_S, WatchedPause
 
 Array = NDArray[np.float64]
 
 # Each group of parameters is searched together, and the groups in turn.
 _SEARCHES = (
-    {"median_s": np.geomspace(0.1, 2, 31), "steepness": np.geomspace(1.2, 8, 15)},
+    {"median_s": np.geomspace(0.1, 2, 31), "steepness": np.geomspace(1.5, 8, 15)},
     {"offset": np.linspace(-4, 3, 29), "slope": np.linspace(0, 2, 9)},
 )
 _ROUNDS = 4
@@ -28,6 +29,20 @@ _PERSISTENT = 0.9
 def log_odds(chances: Array) -> Array:
     chances = chances.clip(1e-4, 1 - 1e-4)
     return np.log(chances / (1 - chances))
+
+
+def _haste(pauses: Sequence[WatchedPause]) -> float:
+    """How often the agent cut into a mid-turn pause, as a share of how often a plain timer would have.
+
+    A silence that a careful agent has chosen to fill, as a person would, seldom hides a mid-turn pause.
+    """
+    starts_s = np.sort([math.inf if p.agent_s is None else p.agent_s for p in pauses if not p.is_mid_turn])
+    lengths_s = [pause.went_on_s for pause in pauses if pause.went_on_s is not None]
+    by_timer = np.searchsorted(starts_s, lengths_s).sum() / len(starts_s)
+    cut_into = sum(
+        p.went_on_s is not None and p.agent_s is not None and p.agent_s < p.went_on_s for p in pauses
+    )
+    return min(float((cut_into + 1) / (by_timer + 1)), 1.0)
 
 
 class _Fit(NamedTuple):
@@ -47,6 +62,7 @@ class Lengths:
         rows = [(p.is_mid_turn, p.went_on_s or p.watched_s, p.silent_s, p.shift[0]) for p in pauses]
         mid_turn, self._watched_s, self._silent_s, shift = np.array(rows, float).T
         self._mid_turn, self._score = mid_turn > 0, log_odds(shift)
+        self._haste = np.where([pause.agent_s is None for pause in pauses], 1, _haste(pauses))
         self._fit = _Fit()
         for search in _SEARCHES * _ROUNDS:
             tried = dict(
@@ -56,10 +72,12 @@ class Lengths:
             self._fit = self._fit._replace(**{name: column[best, 0] for name, column in tried.items()})
 
     def _outlasts(self, fit: _Fit, seconds: Array) -> Array:
-        least, lasting = (
-            1 + (np.maximum(each, self._least_s) / fit.median_s) ** fit.steepness for each in (0, seconds)
+        """Among the lengths that a mid-turn pause can have."""
+        least, lasting, longest = (
+            1 / (1 + (np.clip(each, self._least_s, LONGEST_PAUSE_S) / fit.median_s) ** fit.steepness)
+            for each in (0, seconds, LONGEST_PAUSE_S)
         )
-        return least / lasting
+        return (lasting - longest) / (least - longest)
 
     def _prior(self, fit: _Fit) -> Array:
         return 1 / (1 + np.exp(fit.slope * self._score - fit.offset))
@@ -69,7 +87,7 @@ class Lengths:
         cut_short, unwatched = (
             self._outlasts(fit, np.maximum(after_s, seconds)) for seconds in (self._silent_s, self._watched_s)
         )
-        return unwatched + (1 - _PERSISTENT) * (cut_short - unwatched)
+        return self._haste * (unwatched + (1 - _PERSISTENT) * (cut_short - unwatched))
 
     def _not_going_on(self, fit: _Fit) -> Array:
         return 1 - self._prior(fit) * (1 - self._unseen(fit, np.zeros(1)))

@@ -28,7 +28,11 @@ def site_report(visits: Visits) -> Report:
         for budget, *pair in zip(budgets, model, timeout, strict=True)
     ]
     scores, ends = np.array([(pause.shift[0], not pause.is_mid_turn) for pause in sweep.pauses]).T
-    area = estimate(lambda chosen: auc(scores[chosen], ends[chosen] > 0), np.zeros(len(ends), int))
+    area = (
+        None
+        if ends.all()
+        else estimate(lambda chosen: auc(scores[chosen], ends[chosen] > 0), np.zeros(len(ends), int))
+    )
     now = as_configured(visits, sweep)
     turn_ends, site = TurnEnds(sweep.ends, sweep.holds, area, curve), Site(now.cut_offs, now.wait_s)
     return Report(

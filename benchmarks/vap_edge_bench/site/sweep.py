@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vap_edge.errors import InputError
-from vap_edge.labels.pauses import APPENDED_S, MIN_PAUSE_S
+from vap_edge.labels.pauses import APPENDED_S, MIN_PAUSE_S, caller_pause_outlasts
 from vap_edge.turns.pauses import WatchedPause
 from vap_edge_bench.accuracy.cutoffs import MAX_SWEPT_PAUSES, PauseTrace, Policy, Sweep, best_within
 from vap_edge_bench.accuracy.statistics import Indices, estimate, share_estimate
@@ -26,11 +26,13 @@ def _shifts(pauses: Sequence[WatchedPause], ages_s: Array, hop_s: float) -> Arra
         first = min(round(pause.first_s / hop_s), len(ages_s))
         heard = pause.shift[: max(round((pause.silent_s - pause.first_s) / hop_s), 1)][: len(ages_s) - first]
         row[:first], row[first : first + len(heard)] = log_odds(np.zeros(1)), log_odds(np.array(heard))
-    for hop in range(1, len(ages_s)):
+    # Where too few pauses lasted so long, the odds rise as a caller's going on becomes less likely.
+    usual_moves = -np.diff(np.log(caller_pause_outlasts(ages_s) + 0.01))
+    for hop, usual in enumerate(usual_moves, 1):
         known = ~np.isnan(odds[:, hop])
         moves = odds[known, hop] - odds[known, hop - 1]
         odds[~known, hop] = odds[~known, hop - 1] + (
-            np.median(moves) if known.sum() >= _LEAST_TO_FOLLOW else 0
+            np.median(moves) if len(moves) >= _LEAST_TO_FOLLOW else usual
         )
     return 1 / (1 + np.exp(-odds))
 
@@ -43,12 +45,13 @@ class SiteSweep:
         self._least_s = max([MIN_PAUSE_S, *(pause.first_s for pause in visits.pauses)])
         pauses = [pause for pause in visits.pauses if pause.watched_s > self._least_s]
         self.pauses = pauses[:: len(pauses) // MAX_SWEPT_PAUSES + 1]
-        self.holds = sum(pause.is_mid_turn for pause in self.pauses)
-        self.ends = len(self.pauses) - self.holds
+        self.holds = sum(pause.mid_turn_count for pause in self.pauses)
+        self.ends = sum(not pause.is_mid_turn for pause in self.pauses)
         self._check_enough(budget)
         ages_s = np.arange(math.ceil(APPENDED_S / hop_s) + 1, dtype=np.float64) * hop_s
         lengths = Lengths(self.pauses, hop_s, self._least_s)
         self._cut_off, self._mid_turn = lengths.cut_off_by(ages_s), lengths.mid_turn_chances()
+        self._likely_holds = self._mid_turn.sum() + sum(pause.brief for pause in self.pauses)
         self._traces = [
             PauseTrace(
                 not pause.is_mid_turn, pause.watched_s, pause.shift[0], pause.taken_s, ages_s, ages_s, shift
@@ -71,7 +74,7 @@ class SiteSweep:
     def _outcomes(self, speaks_s: Array) -> tuple[Array, Array]:
         """[..., pauses] -> the share of cut-offs, and the mean wait."""
         hops = np.rint(speaks_s / self._hop_s).astype(np.intp)
-        cut_offs = self._cut_off[hops, np.arange(len(self.pauses))].sum(axis=-1) / self._mid_turn.sum()
+        cut_offs = self._cut_off[hops, np.arange(len(self.pauses))].sum(axis=-1) / self._likely_holds
         return cut_offs, speaks_s @ (1 - self._mid_turn) / (1 - self._mid_turn).sum()
 
     def _with_intervals(self, policy: Policy, speaks_s: Array) -> Tuned:

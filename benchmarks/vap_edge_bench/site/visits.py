@@ -31,17 +31,18 @@ class Visits:
 def _replayed(path: Path, config: ConfigLike, options: Mapping[str, object]) -> Visits:
     with closing(Replay(str(path), None, config, options)) as replay:
         pipeline, watch = replay.pipeline, PauseWatch()
-        if pipeline.roles.agent is None and not is_tape(path):
-            raise InputError(
-                f"{path} has no labels, and no channel for the agent: give two channels, [user, agent], "
-                f"or add {path.stem}.TextGrid"
-            )
         pauses: list[WatchedPause] = []
         for step in replay.steps():
             if pipeline.mode == "group":
                 raise InputError(f"{path} is of a group: give visits by one person at a time")
             watch.barge_in = pipeline.barge_in
             pauses += filter(None, map(watch.follow, step.messages))
+        # Without barge-in, a second channel has proved to be a copy of the first.
+        if not is_tape(path) and (pipeline.roles.agent is None or not pipeline.barge_in):
+            raise InputError(
+                f"{path} has no labels, and no channel of the agent's own: give two channels, [user, agent], "
+                f"or add {path.stem}.TextGrid"
+            )
         pauses += filter(None, [watch.finish()])
         return Visits(pipeline.config, pipeline.manifest.name, pipeline.hop_s, 1, pauses)
 

@@ -12,7 +12,7 @@ from vap_edge.tools.plot.canvas import picture_path
 
 
 def add_parser(commands: Commands) -> None:
-    summary = "draw a recording's waveforms, voice activity, projections and decisions"
+    summary = "draw a recording's waveforms, voice activity, words, shift and decisions"
     parser = commands.add_parser("plot", help=summary, description=summary)
     add_replay_options(parser)
     parser.add_argument(

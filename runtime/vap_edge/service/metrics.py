@@ -81,7 +81,7 @@ class Metrics:
             self._refusals.by_pipeline += 1
         for message in batch.messages:
             if pause := self._watch.follow(message):
-                self._pauses.inc(pause.is_mid_turn)
+                self._pauses.inc(pause.mid_turn_count)
                 self._cut_offs.inc(pause.is_cut_off)
                 if pause.wait_s is not None:
                     self._wait.observe(pause.wait_s)

@@ -66,7 +66,7 @@ def record_pauses(messages: Iterable[Message], path: Path, enough: int) -> None:
                 file.write(packed(part))
                 file.flush()  # so that it can be read meanwhile, and a kill loses nothing
                 if isinstance(part, WatchedPause):
-                    mid_turn, others = mid_turn + part.is_mid_turn, others + (not part.is_mid_turn)
+                    mid_turn, others = mid_turn + part.mid_turn_count, others + (not part.is_mid_turn)
                 if mid_turn >= enough:
                     break
         finally:

@@ -17,6 +17,7 @@ from vap_edge.errors import BackendError, InputError
 from vap_edge.ipc import wire
 from vap_edge.messages import Fault, Recovered, TimedMessage
 from vap_edge.pipeline import Pipeline
+from vap_edge.requests import Request
 from vap_edge.sources.capture import pipeline_for
 from vap_edge.sources.recording import Recording
 from vap_edge.tape.format import Entry, Heard, Lost, Sent
@@ -29,6 +30,8 @@ class Step(NamedTuple):
     samples: Samples
     """[n, channels], ending at the pipeline's `t`. Empty where something else caused the messages."""
     messages: list[TimedMessage]
+    request: Request | None = None
+    """A client's, where that was the cause."""
 
 
 class Replay:
@@ -79,7 +82,8 @@ class Replay:
             messages = self.pipeline.skip(entry.seconds)
         elif isinstance(entry, Sent):
             try:
-                messages = self.pipeline.send(entry.line)
+                request = wire.decode_request(entry.line)
+                return Step(self._no_audio, self.pipeline.send(request), request)
             except InputError as error:
                 log.warning("a client's message at %.2f s was refused: %s", entry.t, error)
         elif isinstance(said := wire.decode_message(entry.line), Fault | Recovered):

@@ -22,6 +22,8 @@ from vap_edge.messages import (
 GOES_ON_WITHIN_S = 1.0
 LONGEST_PAUSE_S = 4.0
 """Where the agent says nothing, speech after this long is another turn."""
+_BRIEFEST_S = 0.1
+_VOICED = 0.5
 
 
 class WatchedPause(msgspec.Struct):
@@ -37,6 +39,12 @@ class WatchedPause(msgspec.Struct):
     went_on_s: float | None = None
     agent_s: float | None = None
     taken_s: float | None = None
+    brief: int = 0
+    """How many pauses in the speech before it were too short for a `speech_end`, or a `take_turn`."""
+
+    @property
+    def mid_turn_count(self) -> int:
+        return self.brief + self.is_mid_turn
 
     @property
     def is_mid_turn(self) -> bool:
@@ -66,20 +74,36 @@ class PauseWatch:
         self._pause: WatchedPause | None = None
         self._t = self._shift = 0.0
         self._agent_speaking = False
+        self._silent_since: float | None = None  # the end of the first silent hop in the user's speech
+        self._brief: int | None = None  # None unless the user is speaking
 
     def follow(self, message: Message) -> WatchedPause | None:
         """Returns each pause once it is known how it ended."""
         if isinstance(message, Frame | Group):
             self._t = message.t
             self._shift = (message.shift or 0.0) if isinstance(message, Frame) else 1 - message.p_collision
+            if self._brief is not None and isinstance(message, Frame):
+                self._brief += self._ends_brief_pause(message)
             return self._step(self._pause) if self._pause else None
         if isinstance(message, SpeechStart | SpeechEnd) and message.speaker == "agent":
             self._agent_speaking = isinstance(message, SpeechStart)
         ended = self._judge(self._pause, message) if self._pause else None
-        if isinstance(message, SpeechEnd) and message.turn_age_s is not None and not self._agent_speaking:
-            start = round(message.t - message.silence_s, 6)
-            self._pause = WatchedPause(start, message.silence_s, [self._shift], message.silence_s)
+        if isinstance(message, SpeechStart) and message.speaker == "user":
+            self._brief, self._silent_since = 0, None
+        elif isinstance(message, SpeechEnd) and message.speaker == "user":
+            if message.turn_age_s is not None and not self._agent_speaking:
+                start, age_s = round(message.t - message.silence_s, 6), message.silence_s
+                self._pause = WatchedPause(start, age_s, [self._shift], age_s, brief=self._brief or 0)
+            self._brief = None
         return ended
+
+    def _ends_brief_pause(self, frame: Frame) -> bool:
+        since = self._silent_since
+        if frame.vad[0] < _VOICED:
+            self._silent_since = since or frame.t
+            return False
+        self._silent_since = None
+        return since is not None and round(frame.t - since, 6) >= _BRIEFEST_S and not self._agent_speaking
 
     def _step(self, pause: WatchedPause) -> WatchedPause | None:
         age_s = round(self._t - pause.start, 6)
@@ -132,7 +156,7 @@ class PauseCounts:
     def count(self, messages: list[TimedMessage]) -> list[TimedMessage]:
         """Returns them as they are."""
         for pause in filter(None, map(self._watch.follow, messages)):
-            self.mid_turn += pause.is_mid_turn
+            self.mid_turn += pause.mid_turn_count
             self.cut_off += pause.is_cut_off
             if pause.wait_s is not None:
                 self._ends += 1

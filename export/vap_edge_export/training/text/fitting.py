@@ -31,9 +31,9 @@ _SHARES = {
     "evi_en": 0.03,
     "primock57": 0.02,
 }
-_VOCABULARY, _GUESSED_WORDS = 5000, 400
+_VOCABULARY, _GUESSED_WORDS = 5000, 500
 _MADE_UP = 30_000
-_STEPS, _BATCH = 8000, 96
+_STEPS, _BATCH = 14_000, 96
 _MISHEARD = 0.06
 # A window that starts in mid-turn has too little to go on before this many tokens.
 _RUN_UP = 10
@@ -109,7 +109,7 @@ class _Student(nn.Module):
         pauses = (holds * softplus(log_odds) + ends * softplus(-log_odds)).sum() / (holds + ends).sum()
         goes_on = said[1:] >= 0
         following = torch.where(said[1:] < _GUESSED_WORDS, said[1:], self._unknown)[goes_on]
-        return pauses + 0.3 * cross_entropy(self.guess(hidden[:-1][goes_on]), following)
+        return pauses + 0.4 * cross_entropy(self.guess(hidden[:-1][goes_on]), following)
 
 
 def fit_text(

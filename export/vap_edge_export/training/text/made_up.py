@@ -7,7 +7,8 @@ import string
 # Each {name} is drawn from the choices in its rule. d is a digit, L a letter, and N an unknown name.
 _GRAMMAR = """
 turn = {phone_is} {phone}; {phone}; {phone}; {date_is} {date}; {date}; {address_is} {address}; {address};
-    {name_is} {name}; {name_is} {name} {name}; {name_is} {name} {name}| {spelt_as} {spelt}; {name} {name},
+    {name_is} {name}; {name_is} {name} {name}; {name_is} {name} {name};
+    {name_is} {name} {name}; {name_is} {name} {name}| {spelt_as} {spelt}; {name} {name},
     {spelt_as} {spelt}| {spelt}; {email_is} {email}; {email}; {code_is} {code}; {name_is} {name} {name}| and
     {phone_is} {phone}; {name_is} {name} {name}| and {date_is} {date}; {phone_is} {phone}| and {email_is}
     {email}; {when_is} {when}; {when}; {spelt}; {spelt}; {spelt}; {code}; {code}; {house}; {house}; {name};

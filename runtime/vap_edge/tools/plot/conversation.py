@@ -1,4 +1,4 @@
-"""Drawing a conversation: each speaker, then the projections, then the decisions."""
+"""Drawing a conversation: each speaker, the words, the shift, the projections, and then the decisions."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 _COLUMNS = 1200
 _QUIETEST_SCALE = 0.05
 """Or a channel of faint noise would look like speech."""
-_MOST_GUIDES = 60
+_MOST_GUIDES, _MOST_WORDS, _WORD_ROWS = 60, 24, 3
+_ECHO = "#bbbbbb"
 _DECISIONS = {
     "prepare": GREY,
     "hold": BLUE,
     "take_turn": GREEN,
+    "utterance": GREEN,
     "cancel": GREY,
     "backchannel": PURPLE,
     "duck": ORANGE,
@@ -48,10 +50,49 @@ def _speaker(panel: Any, timeline: Timeline, name: str, edges: NDArray[np.float6
         panel.fill_between(times, -1, 2 * voice - 1, color=colour, alpha=0.18, linewidth=0)
     if name in timeline.peaks:
         times, peaks = timeline.peaks[name].binned(edges, peak=True)
-        peaks /= peaks.max(initial=_QUIETEST_SCALE)
-        panel.fill_between(times, -peaks, peaks, color=colour, linewidth=0.3)
+        scale = peaks.max(initial=_QUIETEST_SCALE)
+        if name == "user" and timeline.cleaned:
+            panel.fill_between(times, -peaks / scale, peaks / scale, color=_ECHO, linewidth=0.3)
+            times, peaks = timeline.cleaned.binned(edges, peak=True)
+        panel.fill_between(times, -peaks / scale, peaks / scale, color=colour, linewidth=0.3)
     panel.set(ylim=(-1, 1), yticks=[])
     panel.set_ylabel(plain(name[:20]), rotation=0, ha="right", va="center")
+
+
+def _words(panel: Any, timeline: Timeline) -> None:
+    """Each is written on the side of its mark that has more room."""
+    middle_s, crowded = (timeline.start_s + timeline.end_s) / 2, len(timeline.words) > _MOST_WORDS
+    for index, (t, text) in enumerate(timeline.words):
+        panel.plot(t, index % _WORD_ROWS, "|", color=BLUE, markersize=9)
+        if not crowded:
+            side = "left" if t < middle_s else "right"
+            panel.text(
+                t, index % _WORD_ROWS, f" {plain(text)} ", ha=side, va="center", fontsize=8, clip_on=True
+            )
+    if crowded:
+        panel.set_title(
+            "too many to write: choose --start and --end", loc="right", fontsize=9, color=GREY, pad=2
+        )
+    panel.set(ylim=(_WORD_ROWS - 0.5, -0.5), yticks=[])
+    panel.set_ylabel("words", rotation=0, ha="right", va="center")
+
+
+def _shift(panel: Any, timeline: Timeline, edges: NDArray[np.float64]) -> None:
+    threshold = timeline.take_threshold
+    panel.plot(
+        *timeline.shift.binned(edges, peak=True),
+        color="black",
+        linewidth=1.1,
+        label="shift: the user has finished",
+    )
+    panel.axhline(threshold, color=GREEN, linewidth=1, linestyle="--", label=f"take_threshold: {threshold:g}")
+    _chances(panel)
+
+
+def _chances(panel: Any) -> None:
+    if panel.get_legend_handles_labels()[0]:
+        panel.legend(loc="lower left", bbox_to_anchor=(0, 0.95), ncols=2, frameon=False, fontsize=9)
+    panel.set(ylim=(-0.02, 1.02), yticks=[0, 0.5, 1])
 
 
 def _projections(panel: Any, timeline: Timeline, edges: NDArray[np.float64]) -> None:
@@ -59,21 +100,25 @@ def _projections(panel: Any, timeline: Timeline, edges: NDArray[np.float64]) -> 
     colours = ("black", PURPLE, BLUE, GREEN)
     for (name, series), colour in zip(timeline.projections.items(), colours, strict=False):
         panel.plot(*series.binned(edges), color=colour, linewidth=1.1, label=f"{name}: {_LABELS[name]}")
-    if timeline.projections:
-        panel.legend(loc="lower left", bbox_to_anchor=(0, 0.95), ncols=2, frameon=False, fontsize=9)
-    panel.set(ylim=(-0.02, 1.02), yticks=[0, 0.5, 1])
+    _chances(panel)
 
 
 def draw(timeline: Timeline, title: str) -> "Figure":
     speakers = sorted(dict.fromkeys([*timeline.peaks, *timeline.activity]), key=lambda name: name == AGENT)
     times = {kind: [event.t for event in timeline.events if event.type == kind] for kind in _DECISIONS}
     kinds = [kind for kind in _DECISIONS if times[kind]]
-    figure, axes = panels(title, 10, [*[0.8] * len(speakers), 1.2, 0.2 * max(len(kinds), 2)])
-    *voices, projections, decisions = axes
+    reasons_in = [0.6] * bool(timeline.words) + [1.2] * bool(timeline.shift)
+    figure, axes = panels(title, 10, [*[0.8] * len(speakers), *reasons_in, 1.0, 0.2 * max(len(kinds), 2)])
+    voices, (*reasons, projections, decisions) = axes[: len(speakers)], axes[len(speakers) :]
     edges = np.linspace(timeline.start_s, timeline.end_s, _COLUMNS + 1)
     for panel, name in zip(voices, speakers, strict=True):
         _speaker(panel, timeline, name, edges)
-    voices[0].set_title("shaded: voice activity", loc="right", fontsize=9, color=GREY, pad=2)
+    key = "shaded: voice activity" + "; grey: echo that was removed" * bool(timeline.cleaned)
+    voices[0].set_title(key, loc="right", fontsize=9, color=GREY, pad=2)
+    if timeline.words:
+        _words(reasons[0], timeline)
+    if timeline.shift:
+        _shift(reasons[-1], timeline, edges)
     _projections(projections, timeline, edges)
     for row, kind in enumerate(kinds):
         decisions.axhline(row, color="#e6e6e6", linewidth=0.6)
