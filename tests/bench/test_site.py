@@ -124,7 +124,8 @@ def test_too_little_and_one_channel_are_refused_with_what_is_needed(visits, tmp_
     assert_refused(few, "needs 20 and 10, so record about 10 more turns")
     for channels in ([0], [0, 0]):
         soundfile.write(tmp_path / "a.wav", visit([0.4])[:, channels], 16_000)
-        assert_refused(run("vap_edge_bench", "accuracy", tmp_path, "--model", toy_model), "two channels")
+        result = run("vap_edge_bench", "accuracy", tmp_path, "--model", toy_model)
+        assert (result.returncode, "two channels" in result.stderr.splitlines()[-1]) == (1, True)
 
 
 @pytest.mark.parametrize("agent_s", [0.4, 0.8, 3.0])
