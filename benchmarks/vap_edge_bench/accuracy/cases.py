@@ -21,10 +21,10 @@ def find_cases(
     paths: Sequence[Path], split: str | None = None, user: str | None = None
 ) -> Iterator[Conversation]:
     for case in read_conversations(paths, split, user, open_conversation):
-        yield case if case.audio is None else replace(case, audio=_with_silence(case.audio))
+        yield case if case.audio is None else replace(case, audio=with_silence(case.audio))
 
 
-def _with_silence(audio: Audio) -> LongAudio:
+def with_silence(audio: Audio) -> LongAudio:
     silence = floor_noise(audio, SAMPLE_RATE)
     return LongAudio((len(audio) + len(silence), audio.shape[1]), lambda: chain(blocks(audio), [silence]))
 

@@ -105,7 +105,7 @@ class Tracer:
                 else:
                     events.append(message)
 
-        return Trace.of(pipeline.hop_s, frames(_play(pipeline, audio, script)), events)
+        return Trace.of(pipeline.hop_s, frames(play(pipeline, audio, script)), events)
 
     def _from_labels(self, activity: NDArray[np.bool_], script: Script) -> Trace:
         """The predictor and the decisions, with the labels in place of the encoders."""
@@ -148,7 +148,7 @@ class Tracer:
         return Trace.of(manifest.hop_s, frames(), events)
 
 
-def _play(pipeline: Pipeline, audio: Audio, script: Script) -> Iterator[TimedMessage]:
+def play(pipeline: Pipeline, audio: Audio, script: Script) -> Iterator[TimedMessage]:
     unsent, position = deque((round(t * SAMPLE_RATE), request) for t, request in script), 0
     for block in blocks(audio):
         end = position + len(block)
