@@ -29,7 +29,7 @@ from vap_edge.status import Summarised, Summary, build_status
 from vap_edge.turns.decider import Decider
 from vap_edge.turns.evidence import Finding
 from vap_edge.turns.pauses import PauseCounts
-from vap_edge.words.model import load_text_model
+from vap_edge.words.model import text_model_for
 from vap_edge.words.reviser import Reviser
 
 
@@ -59,7 +59,7 @@ class Pipeline(Summarised):
         """The agent's audio in the model's last block, however it came."""
         self.recent_audio = self._hearing.recent
         self._listener = open_listener(self.config, loaded, self.roles, self._hearing)
-        self._text_model = load_text_model(self.config.text_model)
+        self._text_model = text_model_for(self.config)
         self._closed = False
         self.reset()
 

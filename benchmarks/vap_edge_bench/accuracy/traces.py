@@ -22,7 +22,7 @@ from vap_edge.pipeline import Pipeline
 from vap_edge.requests import Transcript
 from vap_edge.turns.decider import Decider
 from vap_edge.turns.evidence import Evidence
-from vap_edge.words.model import load_text_model
+from vap_edge.words.model import text_model_for
 from vap_edge.words.reviser import Reviser
 from vap_edge_bench.accuracy.transcripts import Script, Transcripts, agent_flags
 
@@ -122,7 +122,7 @@ class Tracer:
         predictor = sessions.bind(graph, inputs, outputs, StreamState(graph, sessions.initial_state))
         voices = [inputs[name][:, 0, 0] for encoder in manifest.encoders for name in encoder.outputs]
         decider = Decider(self.settings, manifest.hop_s)
-        reviser = Reviser(load_text_model(self._config.text_model), self.settings, decider.turn)
+        reviser = Reviser(text_model_for(self._config), self.settings, decider.turn)
         stride, unsent = round(manifest.hop_s * LABEL_RATE_HZ), deque(script)
         events: list[TimedMessage] = []
 

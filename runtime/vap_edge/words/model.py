@@ -1,12 +1,13 @@
 """The text model: an ONNX graph from token indices to log odds, with its vocabulary in its metadata."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from vap_edge.config import Config
 from vap_edge.errors import InputError
 from vap_edge.words.numbers import DIGIT
 
@@ -56,3 +57,11 @@ def _built_in() -> TextModel:
 
 def load_text_model(path: str | None) -> TextModel:
     return _built_in() if path is None else TextModel(Path(path))
+
+
+def text_model_for(config: Config) -> Callable[[], TextModel]:
+    """Loaded now. But TensorRT needs no ONNX Runtime, so there the built-in one waits for the first words."""
+    if config.backend == "tensorrt" and config.text_model is None:
+        return _built_in
+    model = load_text_model(config.text_model)
+    return lambda: model

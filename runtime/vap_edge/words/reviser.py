@@ -1,6 +1,6 @@
 """Wraps any listener's findings, and revises them by what was said and what was asked."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from vap_edge.config.decisions import DecisionSettings
@@ -17,7 +17,7 @@ from vap_edge.words.revision import revise
 class Reviser:
     """`turn` is the decider's, and is only read: it tells whether a transcript covers all of the speech."""
 
-    def __init__(self, model: TextModel, settings: DecisionSettings, turn: Turn) -> None:
+    def __init__(self, model: Callable[[], TextModel], settings: DecisionSettings, turn: Turn) -> None:
         self._model, self._settings, self._turn = model, settings, turn
         self._turns_taken = 0  # when the question was asked
         self.reset()
@@ -52,7 +52,7 @@ class Reviser:
         if isinstance(request, Expect):
             self._expect, self._turns_taken = request, self._turn.taken_count
             return []
-        words = read(request, t, self._model)
+        words = read(request, t, self._model())
         if words.yes_or_no and (expected := self._expected) and expected.answer == "yes_no":
             words = words._replace(claim=True)  # over the question it is the answer, and no backchannel
         return [words]
