@@ -16,8 +16,8 @@ from vap_edge_export.training.speech import FRAME_SAMPLES, SPEECH_RMS, Track
 _ROOM_SAMPLES = SAMPLE_RATE
 
 
-def _decibels(value: float) -> float:
-    return 10 ** (value / 20)
+def _gain(decibels: float) -> float:
+    return 10 ** (decibels / 20)
 
 
 def _unit(sound: Track) -> Track:
@@ -80,7 +80,7 @@ def _add_sound(
     place = track[rng.integers(len(track) - 320) :][: int(SAMPLE_RATE * length_s)]
     sound = _sound(rng, corpus, len(place))
     # A recording's own hiss is not raised to the level of its events.
-    place += sound * (_decibels(peak_db) / max(np.abs(sound).max(), 0.05))
+    place += sound * (_gain(peak_db) / max(np.abs(sound).max(), 0.05))
 
 
 def draw_noise(rng: np.random.Generator, corpus: Corpus, samples: int) -> Track:
@@ -88,7 +88,7 @@ def draw_noise(rng: np.random.Generator, corpus: Corpus, samples: int) -> Track:
     noise = np.zeros(samples, np.float32)
     if rng.random() < 0.88:
         background, under_db = _background(rng, corpus, samples)
-        noise += _unit(background) * _decibels(-under_db)
+        noise += _unit(background) * _gain(-under_db)
         if rng.random() < 0.15:  # it starts or stops
             noise[:: rng.choice([1, -1])][: rng.integers(samples)] *= rng.choice([0, 0.1])
     for _ in range(rng.poisson(rng.choice([0, 0.1, 0.4]) * samples / SAMPLE_RATE)):
@@ -110,7 +110,7 @@ def draw_room(rng: np.random.Generator, corpus: Corpus) -> Track:
     if rng.random() < 0.5:
         room = pick(rng, corpus.rooms) if rng.random() < 0.5 else _decaying(rng, rng.uniform(0.15, 0.8))
         tail = room[np.abs(room).argmax() + 40 :][: _ROOM_SAMPLES - 40]
-        response[40 : 40 + len(tail)] = tail / (np.linalg.norm(tail) + 1e-9) * _decibels(-rng.uniform(-5, 18))
+        response[40 : 40 + len(tail)] = tail / (np.linalg.norm(tail) + 1e-9) * _gain(-rng.uniform(-5, 18))
     response[0] = 1
     return response / np.linalg.norm(response)
 

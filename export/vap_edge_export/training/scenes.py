@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vap_edge_export.training.effects import sped_up
-from vap_edge_export.training.speech import FRAME_SAMPLES, Bank, Clip, Stretch, Track
+from vap_edge_export.training.speech import FRAME_SAMPLES, Bank, Clip, Stretch, Track, frame_power
 
 Item = TypeVar("Item")
 
@@ -36,7 +36,7 @@ def pick_stretch(rng: np.random.Generator, bank: Bank, ends_turn: bool) -> Stret
 
 def _loud_part(rng: np.random.Generator, clip: Clip) -> Clip:
     """A word as a gate or an echo canceller leaves it, without its soft start and end."""
-    power = clip.samples.astype(np.float32).reshape(-1, FRAME_SAMPLES).var(axis=1)
+    power = frame_power(clip.samples)
     loud = np.flatnonzero(power >= power.max() * 10 ** -rng.uniform(1.2, 2.5))
     start, end = max(loud[0] - 1, 0), loud[-1] + 2
     samples = np.pad(clip.samples[start * FRAME_SAMPLES : end * FRAME_SAMPLES], (0, 2 * FRAME_SAMPLES))

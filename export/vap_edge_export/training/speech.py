@@ -73,18 +73,24 @@ def silero_voice(samples: Track) -> Track:
     return np.interp(frames, centres, probabilities).astype(np.float32)
 
 
+def frame_power(samples: NDArray[np.floating]) -> Track:
+    """Of each whole 20 ms."""
+    frames = samples[: len(samples) // FRAME_SAMPLES * FRAME_SAMPLES].reshape(-1, FRAME_SAMPLES)
+    return frames.var(axis=1, dtype=np.float32)
+
+
 def audible(samples: Track) -> Track:
     """For short, clean clips, in which Silero misses a hum. Like Silero's, this label outlasts the sound."""
-    power = samples[: len(samples) // FRAME_SAMPLES * FRAME_SAMPLES].reshape(-1, FRAME_SAMPLES).var(axis=1)
+    power = frame_power(samples)
     loud = bridge(power > power.max() / 500, 10)
     return np.minimum(np.convolve(loud, [1, 1, 1, 0.5])[: len(loud)], 1).astype(np.float32)
 
 
 def _clip(samples: Track, voice: Track) -> Clip:
-    frames = samples[: len(voice) * FRAME_SAMPLES].reshape(len(voice), FRAME_SAMPLES)
-    level = np.sqrt((frames.var(axis=1) @ voice + 1e-8) / (voice.sum() + 1e-2))
+    samples = samples[: len(voice) * FRAME_SAMPLES]
+    level = np.sqrt((frame_power(samples) @ voice + 1e-8) / (voice.sum() + 1e-2))
     gain = min(SPEECH_RMS / level, 100)
-    return Clip((frames.ravel() * gain).astype(np.float16), voice)
+    return Clip((samples * gain).astype(np.float16), voice)
 
 
 def load_clips(
