@@ -27,8 +27,8 @@ Draw = Callable[[np.random.Generator, Corpus], Example]
 _SPEECH_FRAMES = 462  # with a second for the room, a quick size for the FFT
 _DIALOGUE_FRAMES = 1230
 _LINGER = np.linspace(1, 0, 75) * 0.25 / 37.5
-_PER_HOP = HOP_SAMPLES // FRAME_SAMPLES
-_AT_HOP_ENDS = slice(_PER_HOP - 1, None, _PER_HOP)
+PER_HOP = HOP_SAMPLES // FRAME_SAMPLES
+AT_HOP_ENDS = slice(PER_HOP - 1, None, PER_HOP)
 
 
 def _sound(rng: np.random.Generator, corpus: Corpus, scene: Scene, noise: Track) -> Example:
@@ -52,7 +52,7 @@ def draw_speech(rng: np.random.Generator, corpus: Corpus) -> Example:
     return (
         _sound(rng, corpus, scene, noise + bystander.audio)
         | {"nobody": draw_nobody(rng, corpus, samples).astype(np.float16)}
-        | {name: target[_AT_HOP_ENDS] for name, target in targets.items()}
+        | {name: target[AT_HOP_ENDS] for name, target in targets.items()}
     )
 
 
@@ -68,10 +68,10 @@ def _timing(rng: np.random.Generator, activity: Activity) -> Example:
             start, end = round(pause.start_s * LABEL_RATE_HZ), round(pause.end_s * LABEL_RATE_HZ)
             ends_turn[start:end], paused[start:end] = pause.ends_turn, activity[start:end, 1].cumsum() == 0
     return {
-        "ends_turn": ends_turn[_AT_HOP_ENDS],
-        "paused": paused[_AT_HOP_ENDS],
-        "activity": heard[_AT_HOP_ENDS].astype(np.float32),
-        "state": objective.labels(activity)[_AT_HOP_ENDS],
+        "ends_turn": ends_turn[AT_HOP_ENDS],
+        "paused": paused[AT_HOP_ENDS],
+        "activity": heard[AT_HOP_ENDS].astype(np.float32),
+        "state": objective.labels(activity)[AT_HOP_ENDS],
     }
 
 

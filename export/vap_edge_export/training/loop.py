@@ -26,6 +26,7 @@ def fit(
     batches: Callable[[range], Iterator[Tensors]],
     steps: int,
     checkpoint: Path,
+    rate: float = 3e-3,
 ) -> None:
     optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=0.05, fused=True)
     done = 0
@@ -40,7 +41,7 @@ def fit(
     progress = tqdm(batches(remaining), checkpoint.stem, steps, initial=done, mininterval=2)
     for step, batch in zip(remaining, progress, strict=True):
         warmth = min(1, (step + 1) / (0.03 * steps))
-        optimiser.param_groups[0]["lr"] = 3e-3 * warmth * (1 + math.cos(math.pi * step / steps)) / 2
+        optimiser.param_groups[0]["lr"] = rate * warmth * (1 + math.cos(math.pi * step / steps)) / 2
         value = loss(batch)
         optimiser.zero_grad()
         value.backward()

@@ -31,7 +31,7 @@ _WORST_MOMENTS, _FEATURES = 0.08, 8.0
 _PAUSE_HOPS, _AGENT_PAUSE_HOPS = 75, 16
 _VOICE_LOGIT = -0.6
 # The cue is scaled on people who read and order. It says less of people who think as they speak.
-_TRUST = 0.6
+CUE_TRUST = 0.6
 _NEXT_STATES = [np.flatnonzero(subset).tolist() for subset in SILENCE_SUBSET.T]
 _SHORT_STATES = [np.flatnonzero(BACKCHANNEL_SUBSET[:, 0] == short).tolist() for short in (True, False)]
 
@@ -46,11 +46,11 @@ def hear(layer: Callable[..., tuple[Tensor, State]], audio: Tensor) -> Tensor:
     return from_start(layer, audio, audio.new_zeros(1, lite.HOP_SAMPLES))
 
 
-def _errors(logits: Tensor, target: Tensor) -> Tensor:
+def errors_of(logits: Tensor, target: Tensor) -> Tensor:
     return binary_cross_entropy_with_logits(logits, target, reduction="none")
 
 
-def _weighted(errors: Tensor, weights: Tensor) -> Tensor:
+def weighted(errors: Tensor, weights: Tensor) -> Tensor:
     return (errors * weights).sum() / (weights.sum() + 1e-6)
 
 
@@ -105,21 +105,21 @@ class EncoderStudent(nn.Module):
         hidden, spoken = hear(self.encoder.body, views["audio"]), _SPEECH_VIEWS * len(batch["speech"])
         logits = self.encoder.head(hidden)
         voice, (_, cue, claim) = logits[..., 0], logits[:spoken].unbind(-1)
-        loss = 4 * _weighted(_errors(voice, views["voice"]), views["voice_weight"])
+        loss = 4 * weighted(errors_of(voice, views["voice"]), views["voice_weight"])
         # One moment of doubt is enough for a false turn, so each scene of nobody is also judged at its worst.
         worst = (voice - 20 * (1 - views["voice_weight"]))[spoken:].topk(3).values
-        loss = loss + _WORST_MOMENTS * _errors(worst, torch.zeros_like(worst)).mean()
-        loss = loss + 0.6 * _weighted(_errors(claim, 0.01 + 0.98 * target("claim")), target("claim_weight"))
-        labelled = _weighted(_errors(cue, 0.1 + 0.8 * target("cue")), target("cue_weight"))
+        loss = loss + _WORST_MOMENTS * errors_of(worst, torch.zeros_like(worst)).mean()
+        loss = loss + 0.6 * weighted(errors_of(claim, 0.01 + 0.98 * target("claim")), target("claim_weight"))
+        labelled = weighted(errors_of(cue, 0.1 + 0.8 * target("cue")), target("cue_weight"))
         if teacher is None:
             return loss + labelled
 
         # What counts is the half second after speech stops.
         recent = _lately(target("voice"), 15)
         errors = smooth_l1_loss(cue, target("taught_cue"), reduction="none")
-        loss = loss + 1.5 * _weighted(errors, recent * (1.15 - target("voice"))) + _LABELS * labelled
+        loss = loss + 1.5 * weighted(errors, recent * (1.15 - target("voice"))) + _LABELS * labelled
         errors = mse_loss(self.imitation(hidden[:spoken]), target("features"), reduction="none")
-        return loss + _FEATURES * _weighted(errors.mean(-1), recent)
+        return loss + _FEATURES * weighted(errors.mean(-1), recent)
 
 
 def project(predictor: TimingPredictor, user: Tensor, agent_speaking: Tensor) -> Tensor:
@@ -142,18 +142,19 @@ def shift_odds(cue: Tensor, silent_hops: Tensor) -> Tensor:
     heard = [cue.gather(1, (hops - (silent_hops - last).clamp_min(0)).clamp_min(0)) for last in (3, 4, 5, 6)]
     lasting = caller_pause_outlasts(np.arange(_PAUSE_HOPS) * lite.HOP_SAMPLES / SAMPLE_RATE)
     waited = -cue.new_tensor(CALLER_HOLDS_PER_END * lasting + 1e-3).log()
-    return _TRUST * torch.stack(heard).mean(0) + waited[silent_hops.clamp_max(_PAUSE_HOPS - 1)]
+    return CUE_TRUST * torch.stack(heard).mean(0) + waited[silent_hops.clamp_max(_PAUSE_HOPS - 1)]
 
 
 def _log_odds(logits: Tensor, states: list[int], others: list[int]) -> Tensor:
     return logits[..., states].logsumexp(-1) - logits[..., others].logsumexp(-1)
 
 
-def predictor_loss(predictor: TimingPredictor, batch: Tensors) -> Tensor:
+def predictor_loss(predictor: TimingPredictor, batch: Tensors, real: bool = False) -> Tensor:
     """The 256 states, and above all the two readings on which decisions rest.
 
     Where there is audio, those are taught by rule from the encoders' cues. From the labels themselves, the
     predictor picks up the banks' quirks and the habits of telephone chat, and does worse than the bare cues.
+    If the audio is of `real` conversations, their own labels teach the hops to which `paused` gives weight.
     """
     voice, cue, claim = batch["user"].unbind(-1)
     heard = cue != 0
@@ -171,11 +172,12 @@ def predictor_loss(predictor: TimingPredictor, batch: Tensors) -> Tensor:
         & (silent_hops < _PAUSE_HOPS)
         & (silent_hops < agent_silent_hops + _AGENT_PAUSE_HOPS)
     )
-    paused = torch.where(heard, paused & (agent_silent_hops > 0), batch["paused"])
-    target = torch.where(heard, shift_odds(cue, silent_hops).sigmoid(), batch["ends_turn"])
+    by_rule = batch["paused"] == 0 if real else heard
+    paused = torch.where(by_rule, paused & (agent_silent_hops > 0), batch["paused"])
+    target = torch.where(by_rule, shift_odds(cue.detach(), silent_hops).sigmoid(), batch["ends_turn"])
     shift = _log_odds(logits, *_NEXT_STATES[::-1])
-    loss = loss + 8 * _weighted(_errors(shift, target), paused * (0.3 + heard))
+    loss = loss + 8 * weighted(errors_of(shift, target), paused * (0.3 + heard))
 
     overlapping = heard & (silent_hops == 0) & (agent_silent_hops < _AGENT_PAUSE_HOPS)
     short = _log_odds(logits, *_SHORT_STATES)
-    return loss + 3 * _weighted(_errors(short, (-claim).sigmoid()), overlapping)
+    return loss + 3 * weighted(errors_of(short, (-claim.detach()).sigmoid()), overlapping)

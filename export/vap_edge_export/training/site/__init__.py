@@ -1,0 +1,1 @@
+"""Fine-tuning on one site's recordings, with no other data. `run` is its outline."""
