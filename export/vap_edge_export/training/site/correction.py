@@ -1,4 +1,4 @@
-"""A linear correction to a model's log odds, on frozen features, held back as far as cross-validation says."""
+"""A linear correction to log odds, on frozen features, held back as far as cross-validation says."""
 
 import logging
 from dataclasses import dataclass

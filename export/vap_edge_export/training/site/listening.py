@@ -26,7 +26,7 @@ from vap_edge.pipeline import Pipeline
 from vap_edge.requests import Transcript
 from vap_edge.tape.format import Sent
 from vap_edge.tape.reader import TapeReader
-from vap_edge.turns.pauses import PauseWatch, WatchedPause
+from vap_edge.turns.pauses import LONGEST_PAUSE_S, PauseWatch, WatchedPause
 from vap_edge.words.tokens import tokens_of
 from vap_edge_bench.accuracy.transcripts import Transcripts
 from vap_edge_export.progress import progress
@@ -77,11 +77,11 @@ def _keep_audio(pipeline: Pipeline, frame: Frame, file: BinaryIO) -> None:
 
 
 def _settled(watched: list[WatchedPause]) -> Iterator[Pause]:
-    """A pause in which nobody spoke is left out: it may be where the recording stops."""
+    """A pause is left out if the recording stopped before it was clear how it would end."""
     for pause in watched:
         if pause.went_on_s is not None:
             yield Pause(pause.start, pause.start + pause.went_on_s, ends_turn=False)
-        elif pause.agent_s is not None:
+        elif pause.agent_s is not None or pause.watched_s > LONGEST_PAUSE_S - HOP_S:
             yield Pause(pause.start, pause.start + pause.watched_s, ends_turn=True)
 
 
@@ -118,7 +118,7 @@ def _scored(
             hop = first + int(answered.argmax())
         earliest, after = np.searchsorted(ends_s, [start_s - _WORDS_SLACK_S, end_s])
         tokens = tokens_of(texts[after - 1][1]) if earliest < after else []
-        yield HeardPause(start_s, ends_turn, hop, float(rows[hop, 2]), tokens)
+        yield HeardPause(float(start_s), ends_turn, hop, float(rows[hop, 2]), tokens)
 
 
 def _listen(source: Source, models: Models, stem: Path) -> list[HeardPause]:

@@ -19,9 +19,9 @@ from vap_edge_export.training.site.listening import listen
 from vap_edge_export.training.site.playing import Models
 from vap_edge_export.training.site.report import compare_bundles
 from vap_edge_export.training.site.sources import find_sources
-from vap_edge_export.training.site.split import FEWEST, Part, split
+from vap_edge_export.training.site.split import FEWEST, Part, is_enough, split
 from vap_edge_export.training.site.whole import Excerpts, Student, train_whole
-from vap_edge_export.training.site.words import compare_texts, correct_text, has_enough_words, readable
+from vap_edge_export.training.site.words import compare_texts, correct_text, readable
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class FineTuning:
 
     def run(self) -> Iterator[str]:
         """Yields what there is to tell, as it becomes known."""
-        weights, cache = self.weights or SHIPPED_WEIGHTS, self.cache or self.output / "heard"
+        weights, cache = self.weights or SHIPPED_WEIGHTS, self.cache or self.output / ".heard-by-vap-export"
         if weights.resolve() == (self.output / "weights").resolve():
             raise InputError(f"{weights} would be overwritten by what is learnt from it: give another -o")
         check_destination(self.output / "lite")
@@ -71,13 +71,19 @@ class FineTuning:
 
     def _words(self, start: Path, train: Part, test: Part) -> Iterator[str]:
         train, test = readable(train, start), readable(test, start)
-        if has_enough_words(train, test):
+        if is_enough(train, test):
             path = correct_text(start, train, self.output / "text.onnx")
             yield f"Wrote {path}\n{compare_texts(start, path, test)}"
             return
-        lack = f"English words came before {Part(train.items + test.items)}, and {FEWEST} of each are needed"
+        holds, ends = train.counts + test.counts
+        lack = (
+            f"it needs the English words before {FEWEST} turn ends and {FEWEST} mid-turn pauses, some of them "
+            f"held out, and has those before {ends} and {holds}"
+        )
         if self.text_only:
-            raise InputError(f"{lack}: add tapes with transcripts, or labels with words")
+            raise InputError(
+                f"the text model can't be tuned, as {lack}: add tapes with transcripts, or labels with words"
+            )
         yield f"The text model stays as it is: {lack}."
 
     def _sound(self, weights: Path, train: Part, test: Part, cache: Path) -> Path:

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from vap_edge.errors import InputError
 from vap_edge_export.training.site.listening import HeardPause, Visit
 
-FEWEST = 20
+FEWEST = 15
 """Of turn ends, and of mid-turn pauses."""
 _HELD_OUT = 0.2
+_CHOICES = 50
 
 
 @dataclass(frozen=True)
@@ -49,17 +50,13 @@ class Part:
 
 
 def _by_recording(visits: list[Visit], seed: int) -> tuple[Part, Part]:
-    total = Part.of(visits).counts
-    held_out, counts = set(), np.zeros(2, int)
-    for index in np.random.default_rng(seed).permutation(len(visits)).tolist():
-        more = counts + Part.of([visits[index]]).counts
-        if (counts < _HELD_OUT * total).any() and (more <= total / 2).all():
-            held_out.add(index)
-            counts = more
-    return (
-        Part.of([visit for index, visit in enumerate(visits) if index not in held_out]),
-        Part.of([visits[index] for index in sorted(held_out)]),
-    )
+    """Of some random choices, the one that comes nearest to its share of both kinds of pause."""
+    rng, counts = np.random.default_rng(seed), np.array([Part.of([visit]).counts for visit in visits])
+    orders = np.array([rng.permutation(len(visits)) for _ in range(_CHOICES)])
+    misses = np.abs(counts[orders].cumsum(axis=1) / counts.sum(axis=0) - _HELD_OUT).max(axis=2)
+    order, last = np.unravel_index(misses.argmin(), misses.shape)
+    held_out, kept = (sorted(some) for some in np.split(orders[order], [last + 1]))
+    return Part.of([visits[index] for index in kept]), Part.of([visits[index] for index in held_out])
 
 
 def _by_time(whole: Part) -> tuple[Part, Part]:
@@ -68,6 +65,10 @@ def _by_time(whole: Part) -> tuple[Part, Part]:
     kinds = np.flatnonzero(~ends_turn), np.flatnonzero(ends_turn)
     cut = min(kind[int(len(kind) * (1 - _HELD_OUT))] for kind in kinds)
     return Part(whole.items[:cut]), Part(whole.items[cut:])
+
+
+def is_enough(train: Part, test: Part) -> bool:
+    return bool(train.counts.min() >= FEWEST // 2 and test.counts.all())
 
 
 def split(visits: list[Visit], seed: int) -> tuple[Part, Part]:
@@ -82,9 +83,9 @@ def split(visits: list[Visit], seed: int) -> tuple[Part, Part]:
         train, test = (Part.of([v for v in visits if v.source.held_out == held]) for held in (False, True))
     else:
         train, test = _by_recording(whole.visits, seed)
-        if (test.counts < _HELD_OUT / 2 * whole.counts).any():
+        if not test.counts.all() or (train.counts < 0.4 * whole.counts).any():
             train, test = _by_time(whole)
-    if train.counts.min() < FEWEST / 2 or not test.counts.all():
+    if not is_enough(train, test):
         raise InputError(
             f"there are {train} to learn from, and {test} to hold out: add recordings, so that the first "
             f"part has {FEWEST // 2} of each kind and the second has both"

@@ -8,7 +8,7 @@ import torch
 from vap_edge.words.model import CONTEXT_TOKENS, START, UNKNOWN, TextModel
 from vap_edge_export.training.site.correction import Examples, correct
 from vap_edge_export.training.site.report import Comparison
-from vap_edge_export.training.site.split import FEWEST, Part
+from vap_edge_export.training.site.split import Part
 from vap_edge_export.training.text.export import read_text_model, write_text_model
 
 
@@ -18,10 +18,6 @@ def readable(part: Part, path: Path) -> Part:
     return Part(
         [item for item in part.items if item[1].tokens and model.log_odds(item[1].tokens) is not None]
     )
-
-
-def has_enough_words(train: Part, test: Part) -> bool:
-    return bool(train.counts.min() >= FEWEST / 2 and test.counts.all())
 
 
 @torch.no_grad()
