@@ -77,7 +77,7 @@ class FineTuning:
             return
         holds, ends = train.counts + test.counts
         lack = (
-            f"it needs the English words before {FEWEST} turn ends and {FEWEST} mid-turn pauses, some of them "
+            f"it needs English words before {FEWEST} turn ends and {FEWEST} mid-turn pauses, some of them "
             f"held out, and has those before {ends} and {holds}"
         )
         if self.text_only:
