@@ -131,6 +131,7 @@ def test_the_whole_model_learns_and_keeps_its_voice_detector(train, tmp_path, mo
     monkeypatch.setattr(whole, "_HOPS", 150)
     monkeypatch.setattr(whole, "_BATCH", 2)
     monkeypatch.setattr(whole, "_SOUNDS", 1)
+    monkeypatch.setattr(cue, "correct", lambda *_: None)  # which would do it all
     code, said = train(tmp_path, "--whole", "--scale", 0.25)
     assert code == 0
     before, after = figures(said)
@@ -186,7 +187,7 @@ def test_what_is_kept_has_no_echo_and_is_not_heard_twice(tmp_path, monkeypatch):
     write(tmp_path / "echo.flac", audio)
     (visit,) = heard(tmp_path)
     assert [pause.ends_turn for pause in visit.pauses][-4:] == [False, True] * 2
-    speech, echo = (round((2 * EXCHANGE_S + start_s) * RATE) for start_s, _ in (SECOND, ANSWER))
+    speech, echo = round(SECOND[0] * RATE), round((2 * EXCHANGE_S + ANSWER[0]) * RATE)
     assert np.corrcoef(visit.audio(speech, 8000), audio[speech:, 0][:8000])[0, 1] > 0.99
     assert visit.audio(echo, RATE).std() < audio[echo:, 0][:RATE].std() / 3
     monkeypatch.delattr(listening, "playing")

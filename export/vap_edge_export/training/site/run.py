@@ -91,11 +91,11 @@ class FineTuning:
         voice, predictor = model.network.encoders["voice"], model.network.predictor
         assert isinstance(voice, LiteEncoder)
         assert isinstance(predictor, TimingPredictor)
+        # First even if every layer follows, so that a wrong cue does not pull good features apart.
+        correct_cue(voice, train, self.seed)
         if self.whole:
             excerpts = Excerpts(train, test)
             train_whole(Student(voice, predictor), excerpts, cache, self.device, self.seed, self.scale)
-        else:
-            correct_cue(voice, train, self.seed)
         save_weights(model.network, model.thresholds, self.output / "weights")
         export(load_own_model("lite", self.output / "weights"), self.output / "lite")
         return self.output / "lite"
