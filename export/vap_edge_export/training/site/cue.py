@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from vap_edge.audio.samples import Samples
 from vap_edge_export.network.lite import HOP_SAMPLES, LiteEncoder
@@ -38,6 +38,7 @@ def _views(rng: np.random.Generator, visit: Visit, hop: int, views: int) -> Tens
 def correct_cue(encoder: LiteEncoder, train: Part, seed: int) -> None:
     """A few pauses are each heard in many ways, so that what is learnt depends less on their voices."""
     rng, (norm, linear) = np.random.default_rng(seed), encoder.head
+    assert isinstance(linear, nn.Linear)
     views = min(max(_VIEWS_IN_ALL // len(train.items), 1), _MOST_VIEWS)
     at_pauses, in_speech, voiced_hops = [], torch.zeros(encoder.width), 0
     for visit, pause in progress(train.items, "hearing the pauses"):

@@ -67,7 +67,7 @@ class Visit:
 
     def activity(self) -> NDArray[np.bool_]:
         """[frames, 2] on the label grid: from labels, or else as it was heard."""
-        return np.load(self.stem.with_suffix(".npy"), "r")  # type: ignore[no-any-return]
+        return np.load(self.stem.with_suffix(".npy"), "r")
 
 
 def _keep_audio(pipeline: Pipeline, frame: Frame, file: BinaryIO) -> None:

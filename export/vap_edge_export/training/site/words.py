@@ -43,4 +43,4 @@ def compare_texts(before: Path, after: Path, test: Part) -> Comparison:
         np.array([model.log_odds(pause.tokens) for _, pause in test.items])
         for model in map(TextModel, (before, after))
     ]
-    return Comparison.of("text model", *scores, test)
+    return Comparison.of("text model", scores[0], scores[1], test)

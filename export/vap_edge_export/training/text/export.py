@@ -40,7 +40,7 @@ def read_text_model(path: Path) -> tuple[TextNetwork, list[str]]:
         (from_input, from_hidden, *np.split(biases, 2)),
         strict=True,
     )
-    network = TextNetwork(*values["embedding.weight"].shape, from_hidden.shape[1])
+    network = TextNetwork(len(values["embedding.weight"]), from_input.shape[1], from_hidden.shape[1])
     network.load_state_dict(
         {f"memory.{name}_l0": _gates_for_torch(weight) for name, weight in memory}
         | {name: torch.tensor(values[name]) for name in ("embedding.weight", "head.bias")}
