@@ -264,5 +264,5 @@ def test_what_cannot_be_learnt_from_is_refused_with_the_remedy(train, tmp_path):
     assert "give another -o" in train(tmp_path, "--weights", tmp_path / "weights")[1]
     assert "leave out DATA" in train(tmp_path, "--whole", tmp_path)[1]
     write(folder / "b.wav", exchanges(1, 0)[:, 0])
-    with pytest.raises(InputError, match=r"b\.wav has one channel and no labels"):
+    with pytest.raises(InputError, match=r"b\.wav has no labels and no channel"):
         heard(folder)

@@ -55,7 +55,8 @@ def playing(
     with closing(opened):
         if opened.pipeline.roles.agent is None and not is_tape(path):
             raise InputError(
-                f"{path} has one channel and no labels: give [user, agent], or add {path.stem}.TextGrid"
+                f"{path} has no labels and no channel for the agent: give [user, agent], "
+                f"or add {path.stem}.TextGrid"
             )
         yield opened.pipeline, (message for step in opened.steps() for message in step.messages)
 
