@@ -87,6 +87,9 @@ class Turn:
     def age_s(self, t: float) -> float:
         return _since(self._speech.start, t)
 
+    def pause_s(self, t: float) -> float:
+        return _since(self._speech.end, t)
+
     def holds_last_speech_of(self, user: Voice) -> bool:
         return self._open and (user.sure or self._may_claim)
 
@@ -98,12 +101,8 @@ class Turn:
 
     def claim(self, t: float) -> bool | None:
         """Whether what was said over the agent claims the floor, if the words can tell."""
-        words, speech = self._latest, self._speech
-        if (
-            not (self._may_claim and words)
-            or words.end <= speech.start
-            or _since(speech.end, t) > _CLAIM_LASTS_S
-        ):
+        words = self._latest if self._may_claim and self.pause_s(t) <= _CLAIM_LASTS_S else None
+        if words is None or words.end <= self._speech.start:
             return None
         # "Stop" is a claim whatever follows it, but "yeah" may be how a sentence begins.
         return words.claim if words.claim or self.words else None

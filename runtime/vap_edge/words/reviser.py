@@ -39,7 +39,7 @@ class Reviser:
             yield finding
 
     def _revise(self, finding: Frame | Evidence) -> Frame | Evidence:
-        revision = revise(self._settings, self._expected, self._turn)
+        revision = revise(self._settings, self._expected, self._turn, finding.t)
         if revision is None:
             return finding
         shift = revision.applied_to(finding.shift)

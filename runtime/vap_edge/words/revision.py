@@ -11,6 +11,8 @@ _CERTAIN = 12.0
 # Sound alone is never this sure, whatever an imported model may say, so that words can still turn it.
 _SUREST_SOUND = 5.0
 _BRIEF_S = 1.0
+# Unless a short answer is expected, one word is as often how a longer one begins.
+_BRIEF_PAUSE_S = 0.8
 # People pause for up to 1.5 s between groups of digits, and for longer where they must look one up.
 _DIGIT_GAP_S, _MISSING_DIGITS_S = 1.8, 3.0
 _UNFINISHED = -1.5
@@ -52,12 +54,12 @@ def _usual(settings: DecisionSettings, read: float | None, brief_answer: bool) -
     return Revision(log_odds, settings.min_silence_s, settings.timeout_s * longer)
 
 
-def revise(settings: DecisionSettings, expect: Expect | None, turn: Turn) -> Revision | None:
+def revise(settings: DecisionSettings, expect: Expect | None, turn: Turn, t: float) -> Revision | None:
     """None where the sound alone decides."""
     words, brief = turn.words, turn.length_s <= _BRIEF_S
     read = words.log_odds if words else None
     if expect is None:
-        brief_answer = brief and turn.prompted
+        brief_answer = brief and turn.prompted and turn.pause_s(t) >= _BRIEF_PAUSE_S
         return _usual(settings, read, brief_answer) if read is not None or brief_answer else None
     usual = _usual(settings, read, brief and expect.answer in ("yes_no", "short"))
     if expect.answer == "digits":
