@@ -60,6 +60,8 @@ def revise(settings: DecisionSettings, expect: Expect | None, turn: Turn, t: flo
     read = words.log_odds if words else None
     if expect is None:
         brief_answer = brief and turn.prompted and turn.pause_s(t) >= _BRIEF_PAUSE_S
+        if brief_answer and words and words.yes_or_no:
+            read = None  # the text model does not know that a question came before
         return _usual(settings, read, brief_answer) if read is not None or brief_answer else None
     usual = _usual(settings, read, brief and expect.answer in ("yes_no", "short"))
     if expect.answer == "digits":

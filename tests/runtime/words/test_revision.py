@@ -106,7 +106,9 @@ def test_a_yes_that_goes_on_is_waited_for():
 
 def test_one_word_is_answered_sooner_after_the_agent_has_spoken():
     paths = [*WORDS.glob("yes/*"), *WORDS.glob("no/*")]
-    assert sum(after_one_word(path, True) for path in paths) < sum(map(after_one_word, paths))
+    answered = [after_one_word(path, True) for path in paths]
+    assert sum(answered) < sum(map(after_one_word, paths))
+    assert after_one_word(paths[0], True, "Yes.") == answered[0]
 
 
 @pytest.fixture
