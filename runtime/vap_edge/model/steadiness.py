@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 FRAME_SAMPLES = 80
 # In steps of 100 Hz at 16 kHz. A voice that a model can hear stands well over the noise in one of these.
 _BAND_EDGES = (3, 8, 14, 24, 40, 72)
-_BANDS = len(_BAND_EDGES) - 1
 # A band of Gaussian noise strays this far from its mean about once in ten minutes.
 _RISE, _FALL = 2.7, 0.08
 _MEMORY_BLOCKS = 50
@@ -14,25 +13,27 @@ _FLOOR = 1e-7  # under the noise of 16-bit audio
 
 
 def _cosines() -> NDArray[np.float32]:
-    """[samples, steps] of tapered cosines, which ignore an offset and most of a rumble."""
+    """[steps, samples] of tapered cosines, which ignore an offset and most of a rumble."""
     phase = np.pi * (np.arange(FRAME_SAMPLES)[:, None] + 0.5) / FRAME_SAMPLES
     taper = np.sin(phase)
     cosines = taper * np.cos(phase * np.arange(_BAND_EDGES[0], _BAND_EDGES[-1]))
-    return (cosines - taper * cosines.sum(0) / taper.sum()).astype(np.float32)
+    return np.ascontiguousarray((cosines - taper * cosines.sum(0) / taper.sum()).T, np.float32)
 
 
 _COSINES = _cosines()
-_BAND_OF_STEP = np.repeat(np.eye(_BANDS, dtype=np.float32), np.diff(_BAND_EDGES), axis=0)
 
 
 class Steadiness:
-    """Follows the power in a few bands of each channel. Blocks are [channels, whole frames]."""
+    """Follows the power in a few bands of each channel. Blocks are [channels, whole frames].
+
+    It uses nothing of NumPy but `dot`, since with cold caches each kind of call costs more than its sums.
+    """
 
     def __init__(self, channels: int, block_samples: int) -> None:
-        frames = block_samples // FRAME_SAMPLES
-        self._spectra = np.zeros((channels * frames, _COSINES.shape[1]), np.float32)
-        self._by_channel = self._spectra.reshape(channels, -1)
-        self._bands = np.tile(_BAND_OF_STEP, (frames, 1))
+        spectra = np.zeros((channels, len(_COSINES), block_samples // FRAME_SAMPLES), np.float32)
+        self._spectra = list(spectra)
+        cuts = np.subtract(_BAND_EDGES[1:-1], _BAND_EDGES[0])
+        self._bands = [band.ravel() for spectrum in spectra for band in np.split(spectrum, cuts)]
         self.reset()
 
     def reset(self) -> None:
@@ -41,10 +42,9 @@ class Steadiness:
 
     def hear(self, block: NDArray[np.float32]) -> int:
         """How many blocks in a row have been alike, this one included."""
-        spectra = self._spectra
-        block.reshape(-1, FRAME_SAMPLES).dot(_COSINES, spectra)
-        spectra *= spectra
-        powers = self._by_channel.dot(self._bands).ravel().tolist()
+        for channel, spectrum in enumerate(self._spectra):
+            _COSINES.dot(block[channel].reshape(-1, FRAME_SAMPLES).T, spectrum)
+        powers = [float(band.dot(band)) for band in self._bands]
         self._blocks += 1
         weight = 1 / min(self._blocks, _MEMORY_BLOCKS)
         means = self._means
