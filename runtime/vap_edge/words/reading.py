@@ -9,6 +9,8 @@ from vap_edge.words.numbers import count_digits
 from vap_edge.words.remarks import claims_floor, is_yes_or_no
 from vap_edge.words.tokens import READ_CHARACTERS, tokens_of
 
+# What sounds finished mostly reads so too. Counted twice, it would cut off more pauses than the sound alone.
+_CAUTION = 0.2
 # The log odds that a recogniser's last mark adds. One that writes sentences leaves it off an unfinished one.
 _BROKEN_OFF = ("...", "\N{HORIZONTAL ELLIPSIS}", ",", "-", "\N{EM DASH}")
 _MARKS = {_BROKEN_OFF: -1.2, ("?",): 0.4, (".", "!"): 0.0}
@@ -37,5 +39,5 @@ def read(transcript: Transcript, t: float, model: TextModel) -> Words:
     if not _is_english(transcript.language):
         return words
     if (log_odds := model.log_odds(tokens)) is not None:
-        log_odds += _punctuation_log_odds(transcript.text)
+        log_odds += _punctuation_log_odds(transcript.text) - _CAUTION
     return words._replace(log_odds=log_odds, claim=claims_floor(tokens), yes_or_no=is_yes_or_no(tokens))
