@@ -132,7 +132,7 @@ def test_the_whole_model_learns_and_keeps_its_voice_detector(train, tmp_path, mo
     monkeypatch.setattr(whole, "_BATCH", 2)
     monkeypatch.setattr(whole, "_SOUNDS", 1)
     monkeypatch.setattr(cue, "correct", lambda *_: None)  # which would do it all
-    code, said = train(tmp_path, "--whole", "--scale", 0.25)
+    code, said = train(tmp_path, "--whole", "--scale", 0.25, "--weights", SHIPPED_WEIGHTS)
     assert code == 0
     before, after = figures(said)
     assert before < 0.5 < 0.9 < after
