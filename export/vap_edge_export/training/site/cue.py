@@ -40,14 +40,15 @@ def correct_cue(encoder: LiteEncoder, train: Part, seed: int) -> None:
     rng, (norm, linear) = np.random.default_rng(seed), encoder.head
     assert isinstance(linear, nn.Linear)
     views = min(max(_VIEWS_IN_ALL // len(train.items), 1), _MOST_VIEWS)
-    at_pauses, in_speech, voiced_hops = [], torch.zeros(encoder.width), 0
-    for visit, pause in progress(train.items, "hearing the pauses"):
+    # Allocated once: small tensors kept between the large passing ones would fragment the heap.
+    features = torch.empty(len(train.items), views, encoder.width)
+    in_speech, voiced_hops = torch.zeros(encoder.width), 0
+    for index, (visit, pause) in enumerate(progress(train.items, "hearing the pauses")):
         hidden = norm(hear(encoder.body, _views(rng, visit, pause.hop, views)))
-        at_pauses.append(hidden[:, -_READ_HOPS:].mean(1))
+        features[index] = hidden[:, -_READ_HOPS:].mean(1)
         voiced = hidden[linear(hidden)[..., 0] > 0]
         in_speech += voiced.sum(0)
         voiced_hops += len(voiced)
-    features = torch.stack(at_pauses)
     cue = linear(features)[..., CUE]
     shift = torch.tensor([pause.shift for _, pause in train.items]).logit(_SUREST)
     examples = Examples(

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import BinaryIO
 
@@ -144,7 +145,7 @@ def _listen(source: Source, models: Models, stem: Path) -> list[HeardPause]:
 def listen(sources: list[Source], models: Models, cache: Path) -> list[Visit]:
     """Copies of a recording count once, so that none is both trained on and held out."""
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-    hearer = load_bundle(models.bundle).manifest.hashes, sha256(models.text)
+    hearer = version("vap-edge"), load_bundle(models.bundle).manifest.hashes, sha256(models.text)
     visits: dict[str, Visit] = {}
     for source in progress(sources, "listening to the recordings"):
         content = sha256(source.path)
