@@ -83,6 +83,7 @@ class Transcript:
             raise InputError(f"the text is over {MAX_TEXT_CHARACTERS} characters: send only this turn's")
         if self.end is not None and not 0 <= self.end < math.inf:
             raise InputError(f"end is {self.end}: give stream seconds, or leave it out")
+        object.__setattr__(self, "end", None if self.end is None else float(self.end))  # it may be NumPy's
         # Half of a surrogate pair is no character, and could not be sent on.
         object.__setattr__(self, "text", self.text.encode(errors="replace").decode())
 

@@ -55,6 +55,11 @@ def decode_message(line: bytes) -> Message | None:
     return None if kind is None else _convert(fields, kind)
 
 
+def _plain(value: Any) -> Any:
+    """A time that was worked out with NumPy is a NumPy scalar, which msgspec takes for no number."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
 def decode_request(request: RequestLike) -> Request:
     if isinstance(request, Request):
         return request
@@ -62,4 +67,5 @@ def decode_request(request: RequestLike) -> Request:
     name = _type_of(fields)
     if name not in _REQUESTS:
         raise InputError(f"unknown message type {name[:40]!r}: send one of {', '.join(_REQUESTS)}")
-    return _convert(fields, _REQUESTS[name])
+    assert isinstance(fields, Mapping)
+    return _convert({key: _plain(value) for key, value in fields.items()}, _REQUESTS[name])

@@ -1,5 +1,6 @@
 """Turns, their words, and when an agent is handed them."""
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from tests.support.talk import Talk
 from vap_edge import VapEdgeError
 from vap_edge.ipc import wire
+from vap_edge.requests import Transcript
 
 QUESTION = "Where is the station?"
 
@@ -81,6 +83,13 @@ def test_late_words_find_their_own_turn(talk):
     assert talk.last("utterance").turn == 1
     assert talk.play(1, agent=True) == ["resume"]
     assert span(talk.last("resume")) == (2, 6.0, 6.2, None)
+
+
+def test_times_and_counts_may_be_numpys(talk):
+    talk.send("expect", answer="digits", count=np.int64(3))
+    talk.words("415", end=np.float32(3))
+    assert talk.play(0.24)[-1] == "utterance"
+    assert b'"end":3.0' in wire.encode(Transcript(text="415", end=np.float64(3)))
 
 
 def test_an_overtaken_transcript_changes_nothing_but_a_revision_does(talk):
