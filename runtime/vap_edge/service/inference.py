@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 MAX_WAITING_REQUESTS = 4096
 _LEVEL_WINDOW_S = 0.25
+# A sound server that comes back hands over all that it has held at once, which is more than the ring takes.
+_SETTLING_S = 3.0
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,7 @@ class Inference:
         self._requests: deque[tuple[Request, Reply]] = deque()
         self._faults: list[str] = []
         self._pace = pace
+        self._settled = 0.0  # until then, gaps are part of the fault that has just ended
         self._advisories: list[Problem] = []
         self._gaps, self._refused_audio = Recurring(log), Recurring(log)
         self._captured = time.monotonic()
@@ -152,6 +155,7 @@ class Inference:
             if messages and self._faults:
                 messages[:0] = [self._recovered(code, messages[0].t) for code in self._faults]
                 self._faults.clear()
+                self._settled = time.monotonic() + _SETTLING_S
             shared = self._pipeline.recent_audio.last_block() if self.audio_wanted and ends_block else None
             self._send_out(Batch(messages, self._captured, self.summary, audio=shared))
             if self._tape:
@@ -184,11 +188,12 @@ class Inference:
         self._emit(messages + self._pipeline.skip(loss.seconds))
         if self._tape:
             self._tape.lost(loss.seconds)
-        if not self._faults:
+        explained = bool(self._faults) or time.monotonic() < self._settled
+        if not explained:
             cause = "the model fell behind" if loss.outrun else "capture was interrupted"
             self._gaps.warn(f"{loss.seconds:.2f} s of audio were lost: {cause}")
         if self._pace:
-            self._pace.lose(self._pipeline.t, loss, explained=bool(self._faults))
+            self._pace.lose(self._pipeline.t, loss, explained)
             self._advise()
 
     def _fault(self, problem: Problem) -> Fault:

@@ -74,7 +74,8 @@ def test_a_frozen_sound_server_does_not_freeze_the_service(short_path, toy_model
         assert read_until(messages, "recovered")[-1].code == "device_stalled"
 
         room.process.send_signal(signal.SIGSTOP)
-        read_until(messages, "fault")
+        while read_until(messages, "fault")[-1].code != "device_stalled":
+            pass  # on a busy machine, the service may have fallen behind too
         service.process.terminate()
         assert service.process.wait(25) == 0
 

@@ -3,8 +3,10 @@ import threading
 import numpy as np
 
 from vap_edge import Pipeline
+from vap_edge.service import inference
 from vap_edge.service.inference import Inference
-from vap_edge.sources.ring import Ring
+from vap_edge.service.pace import PaceWatch
+from vap_edge.sources.ring import Audio, Loss, Problem, Ring
 
 
 def heard(model, *writes):
@@ -53,3 +55,22 @@ def test_a_model_that_stalls_for_three_seconds_loses_both_channels_alike(toy_mod
     assert (gap.lost_s, later[-1].t) == (3.0, 3.24)
     assert all(frame.vad[0] == frame.vad[1] for frame in later)
     assert {frame.vad[0] > 0.5 for frame in later} == {True, False}
+
+
+def test_the_backlog_of_a_device_that_comes_back_is_not_blamed_on_the_model(toy_model, monkeypatch):
+    monkeypatch.setattr(inference.time, "monotonic", lambda: 100.0)
+    block, burst = Audio(np.zeros((640, 1), np.float32), 100.0), Loss(1.0, None, outrun=True)
+    items, told = [Loss(4.0, Problem("device_stalled", "")), *[block, burst] * 4, block], []
+
+    class ScriptedRing:
+        def read(self, count):
+            if not items:
+                raise EOFError
+            return items.pop(0)
+
+    with Pipeline(toy_model) as pipeline:
+        thread = Inference(
+            pipeline, ScriptedRing(), lambda batch: told.extend(batch.messages), pace=PaceWatch()
+        )
+        thread.run(threading.Event())
+    assert [message.code for message in told if message.type == "fault"] == ["device_stalled"]
