@@ -35,9 +35,10 @@ types: $(VENV)/.dev
 
 whisper: $(VENV)/whisper/.converted  ## The tests' speech recogniser: wyoming-faster-whisper, with whisper-tiny
 
+# faster-whisper 1.2.1 fails on every request with PyAV 19.
 $(VENV)/whisper/.installed: | $(BIN)/pip
 	$(BIN)/python -m venv --without-pip $(@D)
-	$(BIN)/pip --python $(@D)/bin/python install $(QUIET_PIP) --no-compile wyoming-faster-whisper==3.8.1
+	$(BIN)/pip --python $(@D)/bin/python install $(QUIET_PIP) --no-compile wyoming-faster-whisper==3.8.1 'av<19'
 	@touch $@
 
 $(VENV)/whisper/.converted: $(VENV)/whisper/.installed tools/convert_whisper.py | $(VENV)/.dev

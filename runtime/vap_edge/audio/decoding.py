@@ -23,6 +23,8 @@ _OPTIONS = {
     "max_probe_packets": "1",
     "analyzeduration": "100000",
 }
+# Tags need not be UTF-8. PyAV 19 allows for that by itself, and Python 3.10 can have only an earlier one.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 # Bare runs of frames, with tags anywhere between them.
 _BARE = ("mp3", "aac")
 # Their packets have times of their own, so the samples need not add up to the length.
@@ -90,7 +92,7 @@ class Decoder:
     def _part(self, source: Readable) -> Iterator[Samples]:
         options = _OPTIONS | ({"ignore_length": "1"} if self._endless else {})
         try:
-            with av.open(source, "r", container_options=options, metadata_errors="replace") as container:
+            with av.open(source, "r", container_options=options, **_ANY_TAGS) as container:
                 if not (tracks := container.streams.audio) or tracks[0].codec_context is None:
                     raise InputError(f"{self._name} has no sound track that can be decoded: give audio")
                 if len(tracks) > 1:

@@ -134,6 +134,15 @@ def test_a_piped_mp3_is_found_after_its_cover_picture(read):
     assert_holds(read(tag + written("MP3"), piped=True), CLIP)
 
 
+def test_a_title_that_is_not_utf_8_does_no_harm(read):
+    file = io.BytesIO()
+    with soundfile.SoundFile(file, "w", RATE, CLIP.shape[1], format="WAV") as wav:
+        wav.title = "Cafe lobby"
+        wav.write(CLIP)
+    assert b"Cafe lobby" in file.getvalue()
+    assert_holds(read(file.getvalue().replace(b"Cafe lobby", "Café lobby".encode("latin-1"))), CLIP)
+
+
 @pytest.mark.parametrize("kind", ["WAV", "AIFF", "m4a"])
 def test_other_joined_files_are_not_taken_for_the_first(read, kind):
     with pytest.raises(InputError, match=r"goes on after the 5\.\d s"):
