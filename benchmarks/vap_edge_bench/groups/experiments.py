@@ -1,4 +1,7 @@
-"""The paper's experiments, each leaving one meeting out, and our own model beside them."""
+"""The paper's experiments, each leaving one meeting out, and our own model beside them.
+
+No pause is bridged in these: perplexities compare only on the same labels, and the baselines take them raw.
+"""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -44,7 +47,7 @@ def run(meetings: Sequence[Chronogram], unseen: Sequence[Chronogram] | None) -> 
 
     @functools.cache
     def held_out(order: int, kmax: int, skip: int) -> Perplexity:
-        recipe = Recipe(order=order, kmax=kmax, skip=skip, backoff=False)
+        recipe = Recipe(order=order, kmax=kmax, skip=skip, backoff=False, bridge_frames=0)
         return Perplexity.of(scoring.leave_one_out(meetings, recipe))
 
     by_order = {order: [held_out(order, kmax, 0) for kmax in KMAXES] for order in ORDERS}
@@ -55,7 +58,7 @@ def run(meetings: Sequence[Chronogram], unseen: Sequence[Chronogram] | None) -> 
         "multi-port": multi_port[-1],
         "oracle": Perplexity.of(baselines.oracle(meetings)),
         "the paper's best": held_out(PAPERS_ORDER, PAPERS_KMAX, 0),
-        "with back-off": Perplexity.of(scoring.leave_one_out(meetings, Recipe())),
+        "with back-off": Perplexity.of(scoring.leave_one_out(meetings, Recipe(bridge_frames=0))),
     }
     if unseen:
         table = load_table()

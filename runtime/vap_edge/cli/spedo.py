@@ -36,7 +36,9 @@ def add_parser(commands: Commands) -> None:
 
     parser = action(fit, "write a table, fitted to conversations")
     _add_recipe_options(parser)
-    parser.add_argument("--horizon", type=float, default=0.1, metavar="S", help="up to 2, for live use")
+    parser.add_argument(
+        "--horizon", type=float, default=0.1, metavar="S", help="how far ahead, up to 2 (default: 0.1)"
+    )
     parser.add_argument("--speakers", choices=("most", "least"), help="only the most or least talkative")
     parser.add_argument("--share", type=float, default=0.25, help="of the speakers (default: %(default)s)")
     parser.add_argument("--note", default="", help="kept in the table: its source and terms, say")
@@ -74,7 +76,7 @@ def _add_recipe_options(parser: argparse.ArgumentParser) -> None:
     add("--skip", type=int, metavar="M", help="predict M frames after the next (default: 0)")
     add("--no-backoff", dest="backoff", action="store_false", default=None, help="as in the paper")
     add("--min-count", type=int, metavar="N", help="leave out rarer contexts (default: 100)")
-    add("--bridge", type=float, metavar="S", help="pauses up to this long are speech (default: 0)")
+    add("--bridge", type=float, metavar="S", help="pauses up to this long are speech (default: 0.2)")
 
 
 def _add_output_option(parser: argparse.ArgumentParser) -> None:
@@ -91,8 +93,9 @@ def _recipe(args: argparse.Namespace, horizons: int = 1) -> "Recipe":
         if not given.get("backoff", True):
             raise InputError("a long history needs back-off: with --no-backoff, give an --order such as 5")
         given["order"] = min(Recipe.order, Coding(1, given.get("kmax", Recipe.kmax)).highest_order)
-    bridge_frames = whole_frames(given.pop("bridge", 0), "--bridge", 0, MAX_BRIDGE_FRAMES)
-    return Recipe(**given, bridge_frames=bridge_frames, horizons=horizons)
+    if "bridge" in given:
+        given["bridge_frames"] = whole_frames(given.pop("bridge"), "--bridge", 0, MAX_BRIDGE_FRAMES)
+    return Recipe(**given, horizons=horizons)
 
 
 def _chronograms(args: argparse.Namespace) -> "list[Chronogram]":
@@ -137,7 +140,7 @@ def score(args: argparse.Namespace) -> None:
     if isinstance(model, Table):
         scores = {"": scoring.score(model, bridged), "independent": scoring.score_independent(model, bridged)}
     else:
-        recipes = {"": model, "independent": independent_recipe(model.skip)}
+        recipes = {"": model, "independent": independent_recipe(model.skip, model.bridge_frames)}
         scores = {name: scoring.leave_one_out(bridged, recipe) for name, recipe in recipes.items()}
         if not model.skip:
             scores["multi_port"] = baselines.multi_port(bridged, baselines.BEST_MULTI_PORT_KMAX)

@@ -30,7 +30,7 @@ Rows = NDArray[np.bool_]
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The defaults are the model that scores best on held-out meetings."""
+    """By default, the order, kmax and back-off that score best on held-out meetings."""
 
     order: int = 31
     kmax: int = 2
@@ -38,7 +38,8 @@ class Recipe:
     backoff: bool = True
     min_count: int = 100
     """With `backoff`, a longer context than one frame needs this many frames of its own."""
-    bridge_frames: int = 0
+    bridge_frames: int = 2
+    """Pauses up to this long count as speech. A live voice detector leaves gaps that many labels don't."""
     horizons: int = 1
 
     def __post_init__(self) -> None:
@@ -112,7 +113,7 @@ def estimate_horizons(
     return np.stack([estimate(tree, total, recipe.backoff) for total in counts], axis=1)
 
 
-def independent_recipe(skip: int = 0, bridge_frames: int = 0) -> Recipe:
+def independent_recipe(skip: int = 0, bridge_frames: int = Recipe.bridge_frames) -> Recipe:
     """The baseline in which each participant ignores the others."""
     return Recipe(order=2, kmax=1, skip=skip, backoff=False, bridge_frames=bridge_frames)
 

@@ -193,8 +193,14 @@ def interpolate(tables: Sequence[Table], weights: Sequence[float]) -> Table:
     if not all(0 <= weight < np.inf for weight in weights) or not sum(weights):
         raise InputError("the weights must be 0 or more, and not all 0")
     first = tables[0]
-    if len({(table.coding.kmax, table.skip, table.bridge_frames) for table in tables}) > 1:
-        raise InputError("the tables differ in kmax, skip or bridge_s: fit them with the same")
+    for option, values in (
+        ("kmax", {table.coding.kmax for table in tables}),
+        ("skip", {table.skip for table in tables}),
+        ("bridge", {table.bridge_frames / FRAME_HZ for table in tables}),
+    ):
+        if len(values) > 1:
+            found = " and ".join(f"{value:g}" for value in sorted(values))
+            raise InputError(f"the tables differ in {option} ({found}): fit them with the same --{option}")
     coding = Coding(max(table.coding.order for table in tables), first.coding.kmax)
     shifts = [coding.bits * (coding.order - table.coding.order) for table in tables]
     contexts: set[tuple[int, int]] = set()

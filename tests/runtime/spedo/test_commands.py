@@ -3,7 +3,8 @@ import json
 import pytest
 
 from tests.support.commands import assert_refused, json_lines, run
-from tests.support.groups import write_meetings
+from tests.support.groups import chronogram, shipped, write_meetings
+from vap_edge.spedo.fitting import Recipe
 
 
 def spedo(*arguments):
@@ -28,9 +29,30 @@ def test_the_bigram_that_ignores_others_is_the_independent_model(meetings):
     assert scores["perplexity"] == scores["independent_perplexity"]
 
 
+def test_short_pauses_are_speech_by_default_as_in_the_shipped_table(tmp_path):
+    broken, whole = tmp_path / "broken.rttm", tmp_path / "whole.rttm"
+    broken.write_text("".join(chronogram("...##..##.#" * 20).rttm()))
+    whole.write_text("".join(chronogram("...########" * 20).rttm()))
+    default, unbridged, expected = (
+        json.loads(spedo("fit", *words).stdout)
+        for words in ([broken], [broken, "--bridge=0"], [whole, "--bridge=0"])
+    )
+    assert default["contexts"] == expected["contexts"] != unbridged["contexts"]
+    assert (default["bridge_s"], unbridged["bridge_s"]) == (0.2, 0)
+    assert Recipe().bridge_frames == shipped().bridge_frames == 2
+
+
+def test_the_baseline_is_scored_on_unbridged_labels_when_the_model_is(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.rttm").write_text("".join(chronogram("...##..##.#" * 20).rttm()))
+    model = ["--order=2", "--kmax=1", "--no-backoff", "--bridge=0"]
+    (scores,) = json_lines(spedo("score", tmp_path, "--leave-one-out", *model, "--json"))
+    assert scores["perplexity"] == scores["independent_perplexity"]
+
+
 def test_personalities_are_fitted_mixed_and_simulated(meetings, tmp_path):
     most, slow, mixed = (tmp_path / f"{name}.json" for name in ("most", "slow", "mixed"))
-    spedo("fit", meetings, "--speakers=most", "--bridge=0.2", "-o", most)
+    spedo("fit", meetings, "--speakers=most", "-o", most)
     slow.write_text(spedo("fit", meetings, "--skip=2", "--order=3").stdout)
     spedo("mix", most, most, "--weights", 1, 3, "-o", mixed)
     assert json.loads(mixed.read_text()) == json.loads(most.read_text())

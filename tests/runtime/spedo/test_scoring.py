@@ -63,7 +63,7 @@ def test_spedo_follows_the_paper(corpus, order, kmax, skip):
         for context, spoke, changed in events(talk):
             total = seen[context, True] + seen[context, False] + 0.002
             steps.append(((seen[context, spoke] + 0.001) / total, 1, changed))
-    recipe = Recipe(order=order, kmax=kmax, skip=skip, backoff=False)
+    recipe = Recipe(order=order, kmax=kmax, skip=skip, backoff=False, bridge_frames=0)
     assert list(leave_one_out(corpus, recipe)) == expected(steps)
 
 

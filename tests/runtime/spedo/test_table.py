@@ -72,6 +72,11 @@ def test_a_mistake_in_a_table_is_named(tmp_path, change, cause):
         load_table(by_hand(tmp_path, **change))
 
 
+@pytest.mark.parametrize("fields", [{}, {"bridge_s": 0}])
+def test_a_stored_table_does_not_take_on_the_default_bridge(tmp_path, fields):
+    assert load_table(by_hand(tmp_path, **fields)).bridge_frames == 0
+
+
 def test_a_line_that_was_pasted_twice_is_refused(tmp_path):
     path = by_hand(tmp_path)
     path.write_text(path.read_text().replace('"#0"', '"#0": 0.5, "#0"'))
@@ -88,6 +93,14 @@ def test_interpolation_is_the_mean_after_every_history(order, other_order, backo
     assert np.allclose(chances(interpolate([one, other], [1, 3]), meeting(2)), mean)
 
 
-def test_unlike_tables_are_not_interpolated():
-    with pytest.raises(InputError, match="differ"):
-        interpolate([fit([meeting(0)], Recipe(order=2, skip=skip)) for skip in (0, 1)], [1, 1])
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"kmax": 3}, r"kmax \(2 and 3\).*--kmax"),
+        ({"skip": 1}, r"skip \(0 and 1\).*--skip"),
+        ({"bridge_frames": 0}, r"bridge \(0 and 0.2\).*--bridge"),
+    ],
+)
+def test_unlike_tables_are_not_interpolated(change, cause):
+    with pytest.raises(InputError, match=f"differ in {cause}"):
+        interpolate([fit([meeting(0)], Recipe(order=2, **options)) for options in ({}, change)], [1, 1])
