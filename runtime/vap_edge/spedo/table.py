@@ -199,8 +199,8 @@ def interpolate(tables: Sequence[Table], weights: Sequence[float]) -> Table:
         ("bridge", {table.bridge_frames / FRAME_HZ for table in tables}),
     ):
         if len(values) > 1:
-            found = " and ".join(f"{value:g}" for value in sorted(values))
-            raise InputError(f"the tables differ in {option} ({found}): fit them with the same --{option}")
+            listed = " and ".join(f"{value:g}" for value in sorted(values))
+            raise InputError(f"the tables differ in {option} ({listed}): fit them with the same --{option}")
     coding = Coding(max(table.coding.order for table in tables), first.coding.kmax)
     shifts = [coding.bits * (coding.order - table.coding.order) for table in tables]
     contexts: set[tuple[int, int]] = set()
