@@ -1,7 +1,7 @@
 """A talking kiosk: it answers what was said, ducks under the user's voice, and stops when interrupted.
 
-Start `vap-edge run --config examples/kiosk.toml` and `vap-edge transcribe URI`, and then
-`python examples/kiosk.py [SOCKET]`. It needs espeak-ng.
+docs/tutorial.md explains it, and starts what it needs: the service, a recogniser and `vap-edge transcribe`.
+Usage: python examples/kiosk.py [SOCKET]
 """
 
 import io

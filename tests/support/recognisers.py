@@ -1,20 +1,16 @@
 """Wyoming speech recognisers: a mock that the test scripts, and the real one that `make test` installs."""
 
-import os
-import socket
 import socketserver
 import sys
 import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import pytest
 from wyoming.asr import Transcript
 from wyoming.event import read_event, write_event
 
-from tests.support.commands import wait_until
-
 WHISPER = Path(sys.prefix, "whisper")
+"""The environment of wyoming-faster-whisper. Its folder `model` holds whisper-tiny."""
 
 
 class _Handler(socketserver.StreamRequestHandler):
@@ -52,21 +48,3 @@ def mock_recogniser(path, answer):
             server.shutdown()
             if path:
                 path.unlink()
-
-
-def start_whisper(start, folder):
-    """wyoming-faster-whisper with whisper-tiny. Returns its URI, and a function that waits for it."""
-    if not (WHISPER / ".converted").exists():
-        pytest.skip("the recogniser is not installed: run `make whisper`")
-    path = folder / "whisper"
-    command = [WHISPER / "bin/python", "-m", "wyoming_faster_whisper", "--uri", f"unix://{path}"]
-    command += ["--model", WHISPER / "model", "--stt-library", "faster-whisper", "--local-files-only"]
-    command += ["--data-dir", folder, "--beam-size", "1", "--cpu-threads", "1"]
-    process = start(command, env={name: x for name, x in os.environ.items() if name != "PYTHONPATH"})
-
-    def listens():
-        assert process.poll() is None
-        with socket.socket(socket.AF_UNIX) as probe:
-            return probe.connect_ex(str(path)) == 0
-
-    return f"unix://{path}", lambda: wait_until(listens)
