@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-TEST_PACKAGES := alsa-utils espeak-ng git jq libasound2-plugins pulseaudio pulseaudio-utils qemu-user socat sox \
+TEST_PACKAGES := alsa-utils espeak-ng git iproute2 jq libasound2-plugins pulseaudio pulseaudio-utils qemu-user socat sox \
 	systemd valgrind
 
 # The test environments are installed uncompiled, since little of torch and its like is ever imported.

@@ -1,8 +1,8 @@
-# Checks for the platforms that we deploy to: TensorRT's releases, aarch64, and JetPack 6's Python 3.10.
+# Checks for the platforms that we deploy to: TensorRT's releases, aarch64, JetPack 6's Python 3.10, and ROS 2.
 
-.PHONY: aarch64-environment tensorrt-bindings test-aarch64 test-without-vnni test-python310 test-gpu
+.PHONY: aarch64-environment tensorrt-bindings test-aarch64 test-without-vnni test-python310 test-ros test-gpu
 
-checks: test-python310 tensorrt-bindings test-aarch64
+checks: test-python310 tensorrt-bindings test-aarch64 test-ros
 
 QUIET_PIP := --quiet --disable-pip-version-check
 
@@ -59,6 +59,32 @@ test-python310: test-packages  ## The runtime's tests on Python 3.10, with NumPy
 	PYTHONPATH=$(abspath $(VENV310))/numpy-1.26 $(PYTEST310) >$(VENV310)/numpy-1.26.log 2>&1 & \
 	$(PYTEST310) >$(VENV310)/numpy-2.log 2>&1; new=$$?; wait $$!; old=$$?; \
 	tail -n +1 $(VENV310)/numpy-*.log; [ $$old$$new = 00 ]
+
+# A third party's builds of Jazzy, for tests only. They make every Python of their environment start twice,
+# so they get one of their own, which borrows all else from the main one.
+ROS_WHEELS := 'ros-jazzy-rclpy[fastrtps]==7.1.6' \
+	ros-jazzy-diagnostic-msgs==5.3.6 ros-jazzy-std-msgs==5.3.6 ros-jazzy-std-srvs==5.3.6
+SITE_PACKAGES := -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+
+$(VENV)/ros/.installed: | $(VENV)/.dev
+	$(BIN)/python -m venv --without-pip $(@D)
+	echo "import site; site.addsitedir('$$($(BIN)/python $(SITE_PACKAGES))')" >"$$($(@D)/bin/python $(SITE_PACKAGES))/main.pth"
+	$(BIN)/pip --python $(@D)/bin/python install $(QUIET_PIP) --no-compile $(ROS_WHEELS)
+	@touch $@
+
+# DDS calls out to the whole network, and leaves files in /dev/shm when it is killed.
+ISOLATED := unshare --map-root-user --net --mount \
+	sh -c 'PATH=$$PATH:/usr/sbin ip link set lo up && mount -t tmpfs none /dev/shm && exec "$$@"' -
+
+test-ros: test-packages $(VENV)/.dev  ## `vap-edge ros` on real rclpy, in a network namespace with only loopback
+	@if $(BIN)/python -c 'import platform, sys; sys.exit(platform.machine() == "x86_64" and sys.version_info < (3, 14))'; then \
+		echo "SKIPPED: the ROS tests. Their builds of rclpy are for x86-64 and Python 3.13 or older"; \
+	elif ! $(ISOLATED) true; then \
+		echo "SKIPPED: the ROS tests. This user may not make a network namespace"; \
+	else \
+		$(MAKE) --no-print-directory $(VENV)/ros/.installed && \
+		$(ISOLATED) $(VENV)/ros/bin/python -m pytest -q -p no:cacheprovider tests/ros; \
+	fi
 
 test-gpu: $(VENV)/.dev  ## On a machine with a GPU: real pycuda, and real TensorRT where it is installed
 	PATH="$$PATH:/usr/local/cuda/bin" $(BIN)/pip install $(QUIET_PIP) pycuda

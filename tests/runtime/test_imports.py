@@ -17,7 +17,7 @@ LAYERS = [
     "status",
     "pipeline",
     "sources pipecat",
-    "tape loudspeaker transcriber",
+    "tape loudspeaker transcriber ros",
     "service",
     "tools",
     "cli",
@@ -65,7 +65,7 @@ import importlib, pkgutil, re, sys
 sys.modules.update(dict.fromkeys({[*HEAVY, "alsaaudio", "scipy"]}))
 import numpy, vap_edge, vap_edge_bench.cli
 for module in pkgutil.walk_packages(vap_edge.__path__, "vap_edge."):
-    if not module.name.endswith("__main__") and not re.search("tensorrt|pipecat", module.name):
+    if not re.search("__main__$|tensorrt|pipecat|ros.(node|process)$", module.name):
         importlib.import_module(module.name)
 print(vap_edge.Pipeline().push(numpy.zeros(16000, "int16"))[-1].t)
 """)
