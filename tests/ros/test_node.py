@@ -1,7 +1,9 @@
 """`vap-edge ros` between real rclpy and the real service."""
 
 import json
+import re
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,12 +13,13 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.serialization import serialize_message
 from std_msgs.msg import Bool, String
 
-from tests.support.commands import PATIENCE_S, assert_refused, crash_and_restart, json_lines, run
+from tests.support.commands import PATIENCE_S, assert_refused, json_lines, run
 from tests.support.devices import Microphone
 from tests.support.ros import LATCHED
 from tests.support.speech import hiss, one_turn, to_int16
 from vap_edge.service.child import ChildService
 
+PAGE = Path(__file__).parents[2] / "docs/ros.md"
 OK, ERROR, STALE = DiagnosticStatus.OK, DiagnosticStatus.ERROR, DiagnosticStatus.STALE
 
 
@@ -81,17 +84,18 @@ def test_it_survives_a_restart_with_nothing_stale_and_says_again_what_stands(rob
         robot.start("--socket", service.socket)
         robot.join()
         robot.until_floor("user", True)
-        service.process.kill()
-        robot.until_health(ERROR)
-        robot.until_floor("idle", False)
-        robot.say("presence", False)
-        robot.say("agent_speaking", True)
-        for _ in range(2):
-            crash_and_restart(service)
+        # Said first while the service is away, and then not again.
+        for news in ({"presence": False, "agent_speaking": True}, {}):
+            service.process.kill()
+            service.process.wait()
             robot.until_health(ERROR)
+            robot.until_floor("idle", False)
+            for topic, value in news.items():
+                robot.say(topic, value)
+            service.start()
             robot.until_health(OK)
             robot.until_floor("agent", False)
-            assert robot.status()["present"] is False
+            robot.until(lambda: robot.status()["present"] is False)
         robot.say("presence", True)
         robot.say("agent_speaking", False)
         robot.until_floor("user", True)
@@ -112,9 +116,10 @@ def test_a_service_that_hangs_counts_as_gone_and_a_sensor_that_dies_leaves_nobod
         assert not robot.reset().success
         robot.until_health(ERROR, "did not answer")
         assert STALE in [report.level for report in robot.reports]
+        robot.until(lambda: "/vap_edge/presence has no publisher" in robot.log())
         service.process.send_signal(signal.SIGCONT)
         robot.until_floor("user", True)
-        assert "/vap_edge/presence has no publisher" in robot.log()
+        assert robot.status()["present"] is True
 
 
 def test_bad_requests_get_errors_and_one_log_line_and_faults_reach_diagnostics(robot, tmp_path, toy_model):
@@ -164,6 +169,20 @@ def test_it_takes_ros_arguments_as_any_node_does(robot, serve):
         assert value.string_value == str(service.socket)
         robot.stop()
         assert robot.log() == ""
+
+
+def test_the_manual_has_its_names_and_types(robot):
+    robot.start("--socket", robot.folder / "events.sock")
+    rows = re.findall(r"^\| `(\S+)` \| `(\w+/(?:msg|srv)/\w+)` \|", PAGE.read_text(), re.M)
+    documented = {name.replace("~", "/vap_edge"): [kind] for name, kind in rows}
+
+    def offered():
+        graph = robot.node.get_topic_names_and_types() + robot.node.get_service_names_and_types()
+        every_nodes = ("rcl_interfaces/", "type_description_interfaces/")
+        return {name: kinds for name, kinds in graph if not kinds[0].startswith(every_nodes)}
+
+    assert len(documented) == 10
+    robot.until(lambda: offered() == documented)
 
 
 @pytest.mark.parametrize(("arguments", "cause"), [(["--loud"], "--loud"), (["-p", "frames:=3"], "frames")])

@@ -35,7 +35,9 @@ class Floor:
                 self.state = _STATE_AFTER.get(message.type, self.state)
 
     def in_doubt_after(self, message: Message) -> bool:
-        """Whether to ask for a `status`. On an open floor with nobody speaking, a hop changes nothing."""
-        if isinstance(message, Frame | Group):
-            return bool(self.speaking) or self.state not in ("idle", "offered")
-        return isinstance(message, TurnEvent) or message.type in ("fault", "recovered")
+        """Whether to ask for a `status`. A hop with no event changes only a state that lags the voices."""
+        if not isinstance(message, Frame | Group):
+            return isinstance(message, TurnEvent) or message.type in ("gap", "fault", "recovered")
+        if self.state in ("idle", "offered"):
+            return bool(self.speaking)
+        return ("agent" in self.speaking) == (self.state == "user")

@@ -9,14 +9,13 @@ from tests.support.commands import assert_refused
 from tests.support.speech import dialogue
 from vap_edge import Pipeline
 from vap_edge.cli.ros import with_ros_args_last
-from vap_edge.messages import Frame
 from vap_edge.requests import Agent, Presence, Reset
 from vap_edge.ros.floor import Floor
 from vap_edge.ros.standing import GRACE_S, Standing
 
 
-def test_the_floor_has_the_pipelines_state_after_every_hop_and_asks_nothing_of_an_empty_room():
-    floor, states, audio = Floor(), set(), dialogue()
+def test_the_floor_has_the_pipelines_state_after_every_hop_and_seldom_has_to_ask():
+    floor, states, asked, audio = Floor(), set(), 0, dialogue()
     with Pipeline(channels=2) as pipeline:
         hop = pipeline.samples_needed
         for start in range(0, len(audio), hop):
@@ -26,10 +25,11 @@ def test_the_floor_has_the_pipelines_state_after_every_hop_and_asks_nothing_of_a
                 in_doubt |= floor.in_doubt_after(message)
             if in_doubt:
                 floor.follow(pipeline.status())
+                asked += 1
             assert floor.state == pipeline.state, pipeline.t
             states.add(floor.state)
     assert states == {"idle", "user", "offered", "agent", "overlap"}
-    assert not Floor().in_doubt_after(Frame(t=0, vad=(0, 0)))
+    assert asked < len(audio) / hop / 4
 
 
 def test_a_reset_takes_back_the_agents_speaking_but_not_presence():
