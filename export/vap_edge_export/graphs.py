@@ -5,7 +5,7 @@ import math
 import shutil
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from vap_edge.model import bundle
 from vap_edge_export.network.model import Encoder, Tensors, VapNetwork
-from vap_edge_export.network.state import Slot, State, Window, initial_state
+from vap_edge_export.network.state import State, Window, initial_state
 from vap_edge_export.tensorrt.operators import OPSET, check_graph, inline_shared_weights
 from vap_edge_export.tensorrt.padding import pad_vector_products
 
@@ -28,17 +28,16 @@ Step = Callable[[Tensors, State], tuple[Tensors, State]]
 class _FlatStep(nn.Module):
     """One step as the tracer needs it: inputs then state in, outputs then next state out."""
 
-    def __init__(
-        self, network: VapNetwork, step: Step, inputs: list[str], slots: list[Slot], rings: bool
-    ) -> None:
+    def __init__(self, network: VapNetwork, step: Step, inputs: list[str], start: State) -> None:
         super().__init__()
         self.network = network  # gives the weights their names
-        self.step, self.inputs, self.slots, self.rings = step, inputs, slots, rings
+        self.step, self.inputs, self.start = step, inputs, start
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        state = State(dict(zip(self.slots, tensors[len(self.inputs) :], strict=True)), self.rings)
+        slots = self.start.tensors
+        state = replace(self.start, tensors=dict(zip(slots, tensors[len(self.inputs) :], strict=True)))
         outputs, state = self.step(dict(zip(self.inputs, tensors, strict=False)), state)
-        return (*outputs.values(), *(state.tensors[slot] for slot in self.slots))
+        return (*outputs.values(), *(state.tensors[slot] for slot in slots))
 
 
 def store_compactly(model: onnx.ModelProto) -> None:
@@ -90,17 +89,22 @@ class GraphWriter:
         encoder.specialise()
         # One block more than its memory, after which both its state and its output have stopped changing.
         settle = math.ceil(encoder.memory_samples / block) + 1 if encoder.memory_samples else None
-        graph = self._trace(f"{name}.onnx", step, {"audio": torch.zeros(1, block)})
+        graph = self._trace(f"{name}.onnx", step, {"audio": torch.zeros(1, block)}, encoder.max_blocks > 1)
         pair = None
         if encoder.paired and len(encoder.channels) == 2:
             pair = self._trace(f"{name}-pair.onnx", step, {"audio": torch.zeros(2, block)})
         return bundle.Encoder(
-            **msgspec.structs.asdict(graph), channels=encoder.channels, settle_blocks=settle, pair=pair
+            **msgspec.structs.asdict(graph),
+            channels=encoder.channels,
+            settle_blocks=settle,
+            pair=pair,
+            max_blocks=encoder.max_blocks,
         )
 
     @torch.no_grad()
-    def _trace(self, file: str, step: Step, inputs: Tensors) -> bundle.Graph:
-        rings = self.target == "cpu"
+    def _trace(self, file: str, step: Step, inputs: Tensors, any_length: bool = False) -> bundle.Graph:
+        """With `any_length`, the second axis of the inputs and outputs is left open."""
+        rings = self.target == "cpu" and not any_length
         names = {module: name for name, module in self.network.named_modules()}
         start = initial_state(step, inputs)
         outputs, _ = step(inputs, start)
@@ -115,25 +119,30 @@ class GraphWriter:
         )
         # A pair starts as each of its channels does, which has been recorded already.
         self.initial = {names[slot]: value for slot, value in start.tensors.items()} | self.initial
+        # Layers take shortcuts for a single frame, so an open length is traced on two.
+        examples = [torch.cat([x, x], 1) if any_length else x for x in inputs.values()]
+        open_axes = {name: {1: f"{name}.length"} for name in (*inputs, *outputs) if any_length}
         traced = io.BytesIO()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that shapes become constants, which is the aim
             # The TorchScript exporter, because the newer one starts at opset 18.
             torch.onnx.export(
-                _FlatStep(self.network, step, list(inputs), list(start.tensors), rings).eval(),
-                tuple(tensor.clone() for tensor in (*inputs.values(), *start.tensors.values())),
+                _FlatStep(
+                    self.network, step, list(inputs), replace(start, rings=rings, any_length=any_length)
+                ).eval(),
+                tuple(tensor.clone() for tensor in (*examples, *start.tensors.values())),
                 traced,  # type: ignore[arg-type]
                 input_names=[*inputs, *(state.name for state in states)],
                 output_names=[*outputs, *(state.next_name for state in states)],
+                dynamic_axes=open_axes,
                 opset_version=OPSET,
                 dynamo=False,
             )
         model = onnx.load_from_string(traced.getvalue())
         results = [*_shapes(outputs).values(), *(state.next_shape for state in states)]
         for declared, shape in zip(model.graph.output, results, strict=True):
-            declared.CopyFrom(
-                onnx.helper.make_tensor_value_info(declared.name, onnx.TensorProto.FLOAT, shape)
-            )
+            dims = [open_axes.get(declared.name, {}).get(axis, size) for axis, size in enumerate(shape)]
+            declared.CopyFrom(onnx.helper.make_tensor_value_info(declared.name, onnx.TensorProto.FLOAT, dims))
         if self.target == "cpu":
             store_compactly(model)
         else:

@@ -27,7 +27,7 @@ class WindowClock(nn.Module):
         self.age = Slot()
 
     def forward(self, x: Tensor, state: State) -> tuple[Sight, State]:
-        frames = size(x, 1)
+        frames = state.frames(x)
         new = torch.arange(frames, dtype=torch.float32, device=x.device)
         age = state.read(self.age, lambda: torch.arange(self.past, 0, -1).to(new))
         # In a ring, the next row to be replaced is one further on; otherwise the rows move and the ages stay.
@@ -57,21 +57,22 @@ class WindowedAttention(nn.Module):
         past_keys, state = self.keys(key, state)
         past_values, state = self.values(value, state)
         scores = torch.cat([query @ past_keys.transpose(2, 3), query @ key.transpose(2, 3)], -1) + bias
-        on_past, on_new = scores.softmax(-1).split([self.keys.frames, size(key, 2)], -1)
+        weights, past = scores.softmax(-1), self.keys.frames
         if size(key, 2) == 1:  # the same with fewer and cheaper operators
+            on_past, on_new = weights.split([past, 1], -1)
             heard = on_past @ past_values + on_new * value
         else:
-            heard = (on_past @ past_values + on_new @ value).transpose(1, 2)
-        return self.out(heard.reshape(size(key, 0), size(key, 2), -1)), state
+            heard = (weights[..., :past] @ past_values + weights[..., past:] @ value).transpose(1, 2)
+        return self.out(heard.reshape(size(key, 0), -1, size(key, 1) * size(key, 3))), state
 
 
 def split_heads(x: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
     """[batch, frames, parts * width] -> `parts` tensors of [batch, heads, frames, width / heads]."""
-    batch, frames = size(x, 0), size(x, 1)
+    batch, width = size(x, 0), size(x, 2) // parts // heads
     x = (
-        x.reshape(batch, -1, 1, size(x, 2) // parts // heads)
-        if frames == 1
-        else x.reshape(batch, frames, parts * heads, -1).transpose(1, 2)
+        x.reshape(batch, -1, 1, width)
+        if size(x, 1) == 1
+        else x.reshape(batch, -1, parts * heads, width).transpose(1, 2)
     )
     return x.split(heads, 1) if parts > 1 else (x,)
 

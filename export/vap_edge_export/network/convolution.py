@@ -30,7 +30,8 @@ class Taps(nn.Module):
             return blocks, state
         if frames == 1:  # the same with fewer operators
             return blocks[:, :: self.offsets.step].reshape(size(x, 0), 1, -1), state
-        return torch.cat([blocks[:, offset : offset + frames] for offset in self.offsets], -1), state
+        last = self.offsets[-1]
+        return torch.cat([blocks[:, offset : offset - last or None] for offset in self.offsets], -1), state
 
 
 class CausalConv(nn.Module):

@@ -74,7 +74,7 @@ class Rotation(Slot):
         self.register_buffer("speeds", torch.cat([-speeds, speeds]), persistent=False)
 
     def forward(self, x: Tensor, state: State) -> tuple[tuple[Tensor, Tensor], State]:
-        steps = torch.arange(1, size(x, 1) + 1, device=x.device)[:, None]
+        steps = torch.arange(1, state.frames(x) + 1, device=x.device)[:, None]
         angles = state.read(self, lambda: torch.zeros_like(self.speeds[None])) + steps * self.speeds
         last = angles[-1:]
         return (angles.cos(), angles.sin()), state.write(self, last - math.tau * (last / math.tau).round())
@@ -142,6 +142,7 @@ class MimiEncoder(Encoder):
     """Gives the same logits as `LiteEncoder`, for the user alone."""
 
     channels = (0,)
+    max_blocks = 8  # with more, one run could outlast a hop
 
     def __init__(self, mimi: Mimi) -> None:
         super().__init__()

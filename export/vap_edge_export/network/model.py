@@ -30,6 +30,8 @@ class Encoder(Part):
     """How far back its state reaches, where that is finite."""
     paired = False
     """Whether it is heavy enough to deserve a second graph, which takes both channels at once."""
+    max_blocks = 1
+    """The most that its graph takes at once on a CPU, where several then share one reading of its weights."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,11 @@ class State:
     state is then only the new row."""
     defaults: dict[Slot, Tensor] = field(default_factory=dict)
     """The starting value of each slot that was read before it had one."""
+    any_length: bool = False
+    """Whether the graph that is being traced must take any number of frames."""
+
+    def frames(self, x: Tensor) -> int:
+        return x.shape[1] if self.any_length else size(x, 1)
 
     def read(self, slot: Slot, default: Callable[[], Tensor]) -> Tensor:
         if slot in self.tensors:

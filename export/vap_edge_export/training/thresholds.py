@@ -31,6 +31,7 @@ _FIXED = {
     "user_backchannel_threshold": 0.1,
     "short_claim_threshold": 0.5,
     "resume_silence_s": 0.44,
+    "coast_s": 0.2,
 }
 _CUT_OFFS = {"lite": 0.08, "mimi": 0.07}
 

@@ -59,6 +59,8 @@ class DecisionSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
     resume_silence_s: Seconds = 0.3
     early_answer_s: Seconds = 0.5
 
+    coast_s: Annotated[float, msgspec.Meta(ge=0, le=0.4)] = 0.0
+
     @property
     def speech_end_s(self) -> float:
         """The silence before the user's `speech_end`, which comes before any `take_turn`."""

@@ -1,15 +1,25 @@
 """The listener for one user: a VAP model hears both sides, and gives a `frame` each hop."""
 
 from vap_edge.config import Config
-from vap_edge.config.decisions import settings_for
+from vap_edge.config.decisions import DecisionSettings, settings_for
 from vap_edge.hearing.heard import Heard
 from vap_edge.hearing.mute import Mute
 from vap_edge.hearing.visitor import Visitor
 from vap_edge.listeners.listener import Listener
 from vap_edge.messages import Frame
 from vap_edge.model.model import Model
-from vap_edge.model.rest import open_projector
+from vap_edge.model.projector import Projector
 from vap_edge.turns.evidence import Evidence, Finding, Retraction
+
+
+def _open_projector(model: Model, settings: DecisionSettings) -> Projector:
+    """One that rests, if the model runs on the CPU and has a voice encoder whose memory is finite."""
+    encoder = model.manifest.voice_encoder
+    if encoder is None or encoder.settle_blocks is None or encoder.pair:
+        return Projector(model)
+    from vap_edge.model.rest import RestingProjector  # TensorRT must not need ONNX Runtime
+
+    return RestingProjector(model, settings.vad_off_threshold, settings.timeout_s, settings.coast_s)
 
 
 class VapListener(Listener):
@@ -21,7 +31,7 @@ class VapListener(Listener):
         self.settings = settings_for(model.manifest.thresholds, config.decisions)
         self.hop_s = model.manifest.hop_s
         self._hears_agent = model.manifest.head != "mono"
-        self._projector = open_projector(model, self.settings.vad_off_threshold, self.settings.timeout_s)
+        self._projector = _open_projector(model, self.settings)
         self._mute, self._visitor = mute, visitor
         self._voiced = False
 

@@ -90,6 +90,15 @@ class Encoder(Graph, frozen=True, kw_only=True):
     """After this many blocks of exact zeros, more of them change neither its output nor its state."""
     pair: Graph | None = None
     """The same for both channels at once, each with a row of the state: quicker while neither is silent."""
+    max_blocks: Annotated[int, msgspec.Meta(gt=0, le=64)] = 1
+    """Its graph takes up to this many blocks at once. The shapes here are those for one."""
+
+    def for_blocks(self, count: int) -> Graph:
+        inputs, outputs = (
+            {name: (shape[0], count * shape[1], *shape[2:]) for name, shape in shapes.items()}
+            for shapes in (self.inputs, self.outputs)
+        )
+        return Graph(file=self.file, inputs=inputs, outputs=outputs, state=self.state)
 
     @property
     def gives_voice(self) -> bool:

@@ -109,9 +109,10 @@ class Projector:
         self._backend = model.weights.open()
         self._read = READERS[manifest.head]
         self._agent_flag = self._backend.inputs.get("agent_speaking", np.zeros(1, np.float32))
-        sound = np.full_like(self._backend.audio, 0.01)
+        self._backend.audio.fill(0.01)
         for _ in range(2 * manifest.hop_samples // manifest.block_samples):  # the first runs are slow
-            self.project(sound)
+            if self._backend.step():
+                self._projection()
         self.reset()
 
     def step(self, audio: NDArray[np.float32], agent_flag: bool = False) -> Projection | None:
@@ -119,20 +120,11 @@ class Projector:
 
         `agent_flag` stands in for the agent's audio. Imported models have no input for it.
         """
-        return self.project(audio, agent_flag)
-
-    def hear(self, audio: NDArray[np.float32], agent_flag: bool, nobody: bool) -> bool:
-        """Run the model without reading its outputs. `nobody` and the result are those of `Backend.step`."""
-        backend = self._backend
-        backend.audio[...] = audio
+        self._backend.audio[...] = audio
         self._agent_flag[0] = agent_flag
-        return backend.step(nobody)
+        return self._projection() if self._backend.step() else None
 
-    def project(
-        self, audio: NDArray[np.float32], agent_flag: bool = False, nobody: bool = False
-    ) -> Projection | None:
-        if not self.hear(audio, agent_flag, nobody):
-            return None
+    def _projection(self) -> Projection:
         projection = self._read(self._backend.outputs)
         if math.isnan(projection.vad[0]):
             self.reset()

@@ -1,72 +1,147 @@
-"""Letting a model rest while nobody speaks and the room's noise is steady."""
+"""Putting off a model's work while the sound goes on as it was. docs/benchmarks.md has the rules."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vap_edge.model.backends.onnx_runtime import ChannelEncoder, OnnxRuntimeBackend
 from vap_edge.model.backlog import Backlog
 from vap_edge.model.model import Model
 from vap_edge.model.projector import Projection, Projector
-from vap_edge.model.steadiness import Steadiness
+from vap_edge.model.refiner import Refiner
+from vap_edge.model.side import Side
 
 # By then sound alone has ended any turn, unless the timeout is longer still.
-_MIN_SILENCE_S = 2.0
-_STEADY_HOPS = 12
+_LONG_SILENCE_S = 2.0
+_STEADY_HOPS_TO_COAST, _STEADY_HOPS_TO_REST = 6, 12
+_PAUSE_COASTS_LONGER = 2
+# Nearer to a turn's end than this, `prepare` may be due at any hop.
+_MID_TURN_SHIFT = 0.15
+# The predictor is taught to read a pause's cue in its first hops, and a claim only over the agent.
+_CUE_HOPS, _AGENT_PAUSE_HOPS = (2, 4, 6), 16
 
 
 class RestingProjector(Projector):
-    """At rest, each hop repeats the last projection, and its audio waits in a backlog.
+    """Hops that are put off wait in a backlog. With cold caches, several cost little more than one.
 
-    The first hop that differs wakes the model, which hears the backlog and then that hop. The backlog is as
-    long as the voice encoder's memory, so `vad` is then exactly what it would have been with no rest.
+    The first hop that differs has the model hear the backlog, and then that hop. The backlog is as long as
+    the voice encoder's memory, so `vad` is then exactly what it would have been with nothing put off.
     """
 
-    def __init__(self, model: Model, memory_hops: int, voice_threshold: float, timeout_s: float) -> None:
+    def __init__(self, model: Model, voice_threshold: float, timeout_s: float, coast_s: float) -> None:
         manifest = model.manifest
-        self._voice_threshold = voice_threshold
-        self._silence_hops = math.ceil(max(timeout_s, _MIN_SILENCE_S) / manifest.hop_s)
-        self._context_hops = math.ceil(manifest.context_s / manifest.hop_s)
-        self._steadiness = Steadiness(2, manifest.hop_samples)
-        self._backlog = Backlog(memory_hops, (2, manifest.hop_samples))
+        assert manifest.voice_encoder
+        assert manifest.voice_encoder.settle_blocks
+        self._long_silence = math.ceil(max(timeout_s, _LONG_SILENCE_S) / manifest.hop_s)
+        self._context = math.ceil(manifest.context_s / manifest.hop_s)
+        self._coast = round(coast_s / manifest.hop_s)
+        self._refined_silence = _CUE_HOPS[-1] if self._coast else self._long_silence
+        self._user, self._agent = (
+            Side(manifest.hop_samples, voice_threshold, self._long_silence + 1) for _ in range(2)
+        )
+        self._backlog = Backlog(manifest.voice_encoder.settle_blocks, (2, manifest.hop_samples))
+        self._refiners: list[Refiner] = []
         super().__init__(model)
+        assert isinstance(self._backend, OnnxRuntimeBackend)
+        self._parts = self._backend
+        self._voices = self._parts.encoders[:2]
+        for encoder, (features,) in self._parts.encoders[2:]:
+            assert isinstance(encoder, ChannelEncoder)
+            self._refiners.append(Refiner(encoder, features, self._parts.inputs["voice"][:1]))
 
     def reset(self) -> None:
         super().reset()
-        self._steadiness.reset()
+        self._user.reset()
+        self._agent.reset()
         self._backlog.clear()
+        for refiner in self._refiners:
+            refiner.reset()
         self._last: Projection | None = None
-        # Of those that the model has heard: since the user's voice, and since either side's.
-        self._user_silent_hops = self._silent_hops = self._silence_hops + self._context_hops
+        self._unpredicted = 0  # how many of the backlog's newest hops the predictor has missed too
+        self._predicted_silence = self._long_silence + self._context
+
+    def close(self) -> None:
+        super().close()
+        self._voices, self._refiners = [], []
 
     def step(self, audio: NDArray[np.float32], agent_flag: bool = False) -> Projection | None:
-        if agent_flag or self._silent_hops < self._silence_hops - _STEADY_HOPS:
-            self._steadiness.reset()
-        elif self._steadiness.hear(audio) > _STEADY_HOPS and self._last:
+        user, agent, last = self._user, self._agent, None if agent_flag else self._last
+        user.listen(audio[0])
+        agent.listen(audio[1])
+        if last and self._nobody_is_there():
             # Nothing is skipped until the predictor has had the time to forget the last voice.
-            if self._silent_hops < self._context_hops and self._backlog.full:
+            if self._predicted_silence < self._context and self._backlog.full:
                 self._catch_up()
-            self._backlog.add(audio)
-            return self._last
+            return self._put_off(audio, last)
+        if last and len(self._backlog) < self._coast and self._one_speaks_on(last):
+            return self._put_off(audio, last)
         self._last = None  # so that a model which fails does not go back to rest
-        self._catch_up()
-        nobody = self._user_silent_hops >= self._silence_hops
-        self._last = projection = self.project(audio, agent_flag, nobody)
-        assert projection
-        user, agent = projection.vad
-        self._user_silent_hops = 0 if user >= self._voice_threshold else self._user_silent_hops + 1
-        self._silent_hops = 0 if max(user, agent) >= self._voice_threshold else self._silent_hops + 1
-        return projection
+        if last and self._pause_goes_on():
+            self._backlog.add(audio)
+            self._last = self._predict(agent_flag)
+        else:
+            self._catch_up()
+            self._encode(audio)
+            for refiner in self._refiners:
+                self._refine(refiner)
+            self._last = self._predict(agent_flag)
+            user.told(self._last.vad[0], audio[0])
+            agent.told(self._last.vad[1], audio[1])
+        self._predicted_silence = self._predicted_silence + 1 if user.silent_hops and agent.silent_hops else 0
+        return self._last
+
+    def _nobody_is_there(self) -> bool:
+        steady = min(self._user.steady_hops, self._agent.steady_hops) > _STEADY_HOPS_TO_REST
+        return steady and self._predicted_silence >= self._long_silence
+
+    def _one_speaks_on(self, last: Projection) -> bool:
+        user, agent = self._user, self._agent
+        if agent.in_mid_speech:
+            return user.steady_hops > _STEADY_HOPS_TO_COAST
+        alone = agent.steady_hops > _STEADY_HOPS_TO_COAST and agent.silent_hops >= _AGENT_PAUSE_HOPS
+        return user.in_mid_speech and alone and last.shift is not None and last.shift < _MID_TURN_SHIFT
+
+    def _pause_goes_on(self) -> bool:
+        """The encoders can wait, since their features hardly change. The predictor counts the time."""
+        steady = min(self._user.steady_hops, self._agent.steady_hops) > _STEADY_HOPS_TO_COAST
+        return steady and not self._unpredicted and len(self._backlog) < _PAUSE_COASTS_LONGER * self._coast
+
+    def _put_off(self, audio: NDArray[np.float32], last: Projection) -> Projection:
+        self._backlog.add(audio)
+        self._unpredicted += 1
+        return last
 
     def _catch_up(self) -> None:
-        while self._backlog:
-            self.hear(self._backlog.take(), agent_flag=False, nobody=True)
-            self._silent_hops += 1
+        backlog = self._backlog
+        while backlog:
+            self._encode(backlog.take())
+            if len(backlog) < self._unpredicted:
+                self._parts.predict()
+                self._predicted_silence += 1
+        self._unpredicted = 0
 
+    def _encode(self, audio: NDArray[np.float32]) -> None:
+        self._parts.audio[...] = audio
+        for encoder, (features,) in self._voices:
+            encoder.run()
+            features[...] = encoder.features
+        silent_hops = self._user.silent_hops
+        for refiner in self._refiners:
+            refiner.add(audio[:1], resting=silent_hops > self._refined_silence)
+            if not 0 < silent_hops <= self._long_silence:
+                refiner.stand_in()
 
-def open_projector(model: Model, voice_threshold: float, timeout_s: float) -> Projector:
-    """One that rests, if the model has a voice encoder whose memory is finite."""
-    encoder = model.manifest.voice_encoder
-    if encoder is None or encoder.settle_blocks is None:
-        return Projector(model)
-    return RestingProjector(model, encoder.settle_blocks, voice_threshold, timeout_s)
+    def _refine(self, refiner: Refiner) -> None:
+        silent_hops = self._user.silent_hops
+        if silent_hops > self._refined_silence:
+            return
+        if not self._coast or silent_hops in _CUE_HOPS or self._agent.silent_hops < _AGENT_PAUSE_HOPS:
+            refiner.refine()
+        else:
+            refiner.keep_up()
+
+    def _predict(self, agent_flag: bool) -> Projection:
+        self._agent_flag[0] = agent_flag
+        self._parts.predict()
+        return self._projection()

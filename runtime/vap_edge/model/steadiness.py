@@ -24,16 +24,16 @@ _COSINES = _cosines()
 
 
 class Steadiness:
-    """Follows the power in a few bands of each channel. Blocks are [channels, whole frames].
+    """Follows the power in a few bands of one channel, whose blocks are whole frames.
 
     It uses nothing of NumPy but `dot`, since with cold caches each kind of call costs more than its sums.
     """
 
-    def __init__(self, channels: int, block_samples: int) -> None:
-        spectra = np.zeros((channels, len(_COSINES), block_samples // FRAME_SAMPLES), np.float32)
-        self._spectra = list(spectra)
+    def __init__(self, block_samples: int) -> None:
+        self._spectrum = np.zeros((len(_COSINES), block_samples // FRAME_SAMPLES), np.float32)
         cuts = np.subtract(_BAND_EDGES[1:-1], _BAND_EDGES[0])
-        self._bands = [band.ravel() for spectrum in spectra for band in np.split(spectrum, cuts)]
+        self._bands = [band.ravel() for band in np.split(self._spectrum, cuts)]
+        self._zeros = bytes(4 * block_samples)
         self.reset()
 
     def reset(self) -> None:
@@ -42,9 +42,11 @@ class Steadiness:
 
     def hear(self, block: NDArray[np.float32]) -> int:
         """How many blocks in a row have been alike, this one included."""
-        for channel, spectrum in enumerate(self._spectra):
-            _COSINES.dot(block[channel].reshape(-1, FRAME_SAMPLES).T, spectrum)
-        powers = [float(band.dot(band)) for band in self._bands]
+        if block.tobytes() == self._zeros:
+            powers = [0.0] * len(self._bands)
+        else:
+            _COSINES.dot(block.reshape(-1, FRAME_SAMPLES).T, self._spectrum)
+            powers = [float(band.dot(band)) for band in self._bands]
         self._blocks += 1
         weight = 1 / min(self._blocks, _MEMORY_BLOCKS)
         means = self._means

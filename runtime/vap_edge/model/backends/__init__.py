@@ -24,11 +24,8 @@ class Backend(Protocol):
     outputs: Buffers
     """The predictor's outputs, overwritten by each `step` that returns true."""
 
-    def step(self, nobody: bool = False) -> bool:
-        """Take one block. True when it completed a hop.
-
-        `nobody` says that the user has long been silent, so that an encoder which judges speech may rest.
-        """
+    def step(self) -> bool:
+        """Take one block. True when it completed a hop."""
 
     def reset(self) -> None:
         """Return to the state of a fresh start."""

@@ -5,7 +5,7 @@ import numpy as np
 from vap_edge.errors import BackendError
 from vap_edge.model.backends import Buffers
 from vap_edge.model.backends.onnx_library import ort
-from vap_edge.model.bundle import Bundle, Graph, Shape
+from vap_edge.model.bundle import Bundle, Encoder, Graph, Shape
 
 # One gives a kernel several times slower than the two that it replaces. The other wraps each product in
 # reshapes.
@@ -36,6 +36,10 @@ def open_session(bundle: Bundle, graph: Graph, threads: int = 1) -> ort.Inferenc
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise bundle.damaged(f"{graph.file}: {' '.join(str(error).split())}") from error
     found = {tensor.name: tuple(tensor.shape) for tensor in session.get_inputs() + session.get_outputs()}
+    if isinstance(graph, Encoder) and graph.max_blocks > 1:  # the length of these is left open
+        for name, shape in (graph.inputs | graph.outputs).items():
+            if name in found:
+                found[name] = (found[name][0], shape[1], *found[name][2:])
     if found != graph.tensors:
         name, _ = min(found.items() ^ graph.tensors.items(), key=str)
         raise bundle.damaged(f"{graph.file} and the manifest disagree on '{name}'")

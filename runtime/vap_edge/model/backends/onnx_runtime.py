@@ -1,17 +1,14 @@
 """The CPU backend: encoders on each block, then the predictor once a hop."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from vap_edge.errors import BackendError
 from vap_edge.model.backends import BackendName, Buffers
 from vap_edge.model.backends.onnx_graph import BoundGraph, StreamState, open_session, zeroed
-from vap_edge.model.backlog import Backlog
 from vap_edge.model.bundle import Bundle, Encoder, Graph
-
-# With much less of the silence before a voice, Mimi is readier to hear an end than it was calibrated to be.
-_LEAD_IN_BLOCKS = 15
-_CATCH_UP_PACE = 3
 
 
 class Sessions:
@@ -57,20 +54,38 @@ class ChannelEncoder:
     """Encodes the block in `audio` ([1, block_samples]) into `features` ([1, frames, width])."""
 
     def __init__(self, sessions: Sessions, graph: Encoder, audio: NDArray[np.float32]) -> None:
-        outputs = zeroed(graph.outputs)
+        self.audio, self.max_blocks, outputs = audio, graph.max_blocks, zeroed(graph.outputs)
         (self.features,) = outputs.values()
-        self._graph = sessions.bind(
-            graph, {"audio": audio}, outputs, StreamState(graph, sessions.initial_state)
-        )
+        self._state = StreamState(graph, sessions.initial_state)
+        self._graph = sessions.bind(graph, {"audio": audio}, outputs, self._state)
         self._rest = _Rest(graph, audio)
+        self._longer = {}
+        for count in range(2, graph.max_blocks + 1):
+            longer = graph.for_blocks(count)
+            inputs, outputs = zeroed(longer.inputs), zeroed(longer.outputs)
+            bound = sessions.bind(longer, inputs, outputs, self._state)
+            (features,) = outputs.values()
+            self._longer[count] = inputs["audio"], bound, features[:, -self.features.shape[1] :]
 
     def run(self) -> None:
         if self._rest.awake():
             self._graph.run()
 
+    def run_on(self, blocks: Sequence[NDArray[np.float32]]) -> None:
+        """Hear these instead, at once if the graph can. `features` are then those of the last."""
+        if len(blocks) in self._longer:
+            audio, graph, features = self._longer[len(blocks)]
+            np.concatenate(blocks, axis=1, out=audio)
+            graph.run()
+            self.features[...] = features
+            return
+        for block in blocks:
+            self.audio[...] = block
+            self.run()
+
     def reset(self) -> None:
         self._rest.reset()
-        self._graph.state.reset()
+        self._state.reset()
 
 
 class PairEncoder:
@@ -102,35 +117,6 @@ class PairEncoder:
         self._state.reset()
 
 
-class RefiningEncoder:
-    """A heavy encoder of the user that refines the voice encoder's features, and rests while nobody speaks.
-
-    It goes on from a little before the voice, and hears several blocks a step until it has caught up.
-    Meanwhile the voice encoder's features stand in for its own.
-    """
-
-    def __init__(
-        self, sessions: Sessions, graph: Encoder, audio: NDArray[np.float32], stand_in: NDArray[np.float32]
-    ) -> None:
-        self._audio, self._heard = audio, np.zeros_like(audio)
-        self._encoder = ChannelEncoder(sessions, graph, self._heard)
-        self._backlog = Backlog(_LEAD_IN_BLOCKS, audio.shape)
-        self._stand_in = stand_in
-
-    def run(self, nobody: bool) -> NDArray[np.float32]:
-        """Returns the block's features."""
-        backlog = self._backlog
-        backlog.add(self._audio)
-        for _ in range(0 if nobody else min(len(backlog), _CATCH_UP_PACE)):
-            self._heard[...] = backlog.take()
-            self._encoder.run()
-        return self._stand_in if backlog else self._encoder.features
-
-    def reset(self) -> None:
-        self._backlog.clear()
-        self._encoder.reset()
-
-
 class OnnxRuntimeBackend:
     name: BackendName = "onnxruntime"
 
@@ -145,43 +131,45 @@ class OnnxRuntimeBackend:
         self._predictor: BoundGraph | None = sessions.bind(
             manifest.predictor, self.inputs, self.outputs, self._state
         )
-        # Each encoder, with the place of each block's features in the predictor's input.
-        self._encoders: list[tuple[ChannelEncoder | PairEncoder, list[NDArray[np.float32]]]] = []
-        self._refiners: list[tuple[RefiningEncoder, NDArray[np.float32]]] = []
+        self.encoders: list[tuple[ChannelEncoder | PairEncoder, list[NDArray[np.float32]]]] = []
+        """Each with the place of each block's features in the predictor's input."""
         for graph in manifest.encoders:
             (features,) = (self.inputs[name] for name in graph.outputs)
-            if manifest.voice_encoder not in (None, graph):
-                refiner = RefiningEncoder(sessions, graph, self.audio[:1], self.inputs["voice"][:1])
-                self._refiners.append((refiner, features))
-            elif graph.pair:
+            if graph.pair:
                 self._add(PairEncoder(sessions, graph, graph.pair, self.audio), features)
             else:
                 for channel, rows in zip(graph.channels, features[:, None], strict=True):
                     self._add(ChannelEncoder(sessions, graph, self.audio[channel : channel + 1]), rows)
 
     def _add(self, encoder: ChannelEncoder | PairEncoder, features: NDArray[np.float32]) -> None:
-        self._encoders.append((encoder, np.split(features, self._blocks_per_hop, axis=1)))
+        self.encoders.append((encoder, np.split(features, self._blocks_per_hop, axis=1)))
 
-    def step(self, nobody: bool = False) -> bool:
-        if self._predictor is None:
-            raise BackendError("the model has been closed: open a new one")
-        for encoder, slots in self._encoders:
+    def step(self) -> bool:
+        self._opened()
+        for encoder, slots in self.encoders:
             encoder.run()
             slots[self._block][:] = encoder.features
-        for refiner, features in self._refiners:
-            features[...] = refiner.run(nobody)
         self._block = (self._block + 1) % self._blocks_per_hop
         if self._block:
             return False
-        self._predictor.run()
+        self.predict()
         return True
+
+    def predict(self) -> None:
+        """The last part of a step, for a caller that runs the `encoders` itself."""
+        self._opened().run()
+
+    def _opened(self) -> BoundGraph:
+        if self._predictor is None:
+            raise BackendError("the model has been closed: open a new one")
+        return self._predictor
 
     def reset(self) -> None:
         self._block = 0
-        for encoder, _ in (*self._encoders, *self._refiners):
+        for encoder, _ in self.encoders:
             encoder.reset()
         self._state.reset()
 
     def close(self) -> None:
         self._predictor = None
-        self._encoders, self._refiners = [], []
+        self.encoders.clear()

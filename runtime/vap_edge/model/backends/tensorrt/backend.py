@@ -75,7 +75,7 @@ class TensorRtBackend:
     def replays_cuda_graph(self) -> bool:
         return bool(self._runner.cuda_graphs)
 
-    def step(self, nobody: bool = False) -> bool:
+    def step(self) -> bool:
         with self._lock:
             if not self._release.alive:
                 raise BackendError("the model has been closed: open a new one")
