@@ -11,7 +11,7 @@ from vap_edge.errors import InputError, printable
 
 _DEVICE_S, _FILE_S = 10, 30
 _FLOOR_S = 60
-_PROMPT = "have the agent speak, and then speak yourself"
+_PROMPT = "say a sentence or two (if the device also captures the playback, have the agent speak first)"
 
 log = logging.getLogger(__name__)
 
@@ -70,4 +70,6 @@ def run(args: argparse.Namespace) -> int:
         with args.output.open("x", encoding="utf-8") as file:
             file.write(findings.config)
         log.info("saved the config as %s", args.output)
+    elif not args.json:
+        print("# Save it with -o FILE, for `vap-edge run --config FILE`.")
     return 0

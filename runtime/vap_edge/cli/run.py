@@ -100,7 +100,9 @@ def run(args: argparse.Namespace, open_tape: "Callable[[Pipeline], TapeWriter] |
             *(source.name, source.sample_rate, source.channels),
         )
         if not pipeline.barge_in:
-            log.info("barge-in is off until the agent's audio is given: see docs/audio.md")
+            log.info(
+                "barge-in is off until the agent's audio is given, as Loudspeaker does: see docs/audio.md"
+            )
         service.run()
         if received:
             log.info("stopped by %s", signal.Signals(received[0]).name)

@@ -115,7 +115,7 @@ def from_annotations(
 ) -> Iterator[Conversation]:
     """Audio files with their labels, or labels alone."""
     audio_paths = [path for path in files if _is_recording(path)]
-    label_paths = [path for path in files if path not in audio_paths]
+    label_paths = [path for path in files if not _is_recording(path)]
     if not label_paths:  # audio files were named one by one, so look beside them
         label_paths = [
             path for folder in sorted({path.parent for path in audio_paths}) for path in _labels_in(folder)

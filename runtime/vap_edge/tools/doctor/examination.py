@@ -106,9 +106,9 @@ def _barge_in(config: Config, channels: list[Channel], agent: int | None) -> tup
         return True, "the config says that the microphone cancels echo"
     if agent is None:
         return False, (
-            "no channel has the agent's audio, so its echo can't be told from the user. Set "
-            "audio.agent_channel or audio.agent_device, or send agent_audio; for a headset, set "
-            "audio.microphone_cancels_echo (see docs/audio.md)"
+            "no channel has the agent's audio, so its echo can't be told from the user. Play its "
+            "replies through Loudspeaker, or send agent_audio, or set audio.agent_channel or "
+            "audio.agent_device; for a headset, set audio.microphone_cancels_echo (see docs/audio.md)"
         )
     if channels[agent].dead:
         return False, f"the agent's channel, {agent}, is silent"

@@ -36,9 +36,7 @@ class Floor(msgspec.Struct, frozen=True, kw_only=True):
         heard = "no talk, so no floor is needed"
         if self.talk_db is not None:
             heard = f"{self.talk_s:g} s of talk, at up to {self.talk_db:.0f} dBFS"
-        ending = (
-            f"Fix next   {self.problems[0]}" if self.problems else f"# Save this with -o FILE.\n{self.config}"
-        )
+        ending = f"Fix next   {self.problems[0]}" if self.problems else f"# The config:\n{self.config}"
         return f"{self.source}: {self.seconds:g} s, with {heard}\n\n{ending}".rstrip()
 
 

@@ -57,7 +57,7 @@ def _lines(findings: Findings) -> Iterator[str]:
     if findings.problems:
         yield _paragraph("Fix next", findings.problems[0])
     else:
-        yield "# This config works. Save it with -o FILE, for `vap-edge run --config FILE`."
+        yield "# This config works."
         yield findings.config
 
 
