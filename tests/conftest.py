@@ -13,6 +13,10 @@ from vap_edge.model.backends.offline_cores import prepare_onnx_runtime
 # For the test modules that import ONNX Runtime themselves. Importing vap_edge turns its telemetry off too.
 prepare_onnx_runtime()
 
+# Under nohup or a shell's `&` these are ignored, and so they would be in each process that a test starts.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
