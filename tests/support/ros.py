@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
@@ -19,10 +20,10 @@ from tests.support.commands import PATIENCE_S
 LATCHED = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 OUTPUTS = {
     "events": (String, 1000),
-    "state": (String, LATCHED),
-    "user_speaking": (Bool, LATCHED),
     "shift": (Float32, 1000),
     "text": (String, 10),
+    "user_speaking": (Bool, LATCHED),
+    "state": (String, LATCHED),
 }
 INPUTS = {"requests": String, "agent_speaking": Bool, "presence": Bool}
 
@@ -57,10 +58,8 @@ class Robot:
         }
         self._reset = self.node.create_client(Trigger, f"{name}/reset")
         self.until(lambda: all(each.get_subscription_count() for each in self.inputs.values()))
+        # It discovers our subscriptions in the order of their making, and the state's is the last.
         self.until(lambda: self._reset.service_is_ready() and self.reports and self.heard["state"])
-        # It discovers our endpoints in the order of their making, so an answer shows that it knows them all.
-        self.ask('{"type": "join"}', "error")
-        self.heard["events"].clear()
 
     def record(self, key, kind, topic, qos):
         self.node.create_subscription(kind, topic, lambda message: self.heard[key].append(message.data), qos)
@@ -124,6 +123,10 @@ class Robot:
 
     def __exit__(self, *_):
         if self.process:
+            # A peer that is killed may leave Fast DDS's shared memory half written, for us to read.
+            self.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(PATIENCE_S)
             self.process.kill()
             self.process.wait()
         self._executor.shutdown()

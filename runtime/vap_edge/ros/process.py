@@ -59,11 +59,11 @@ async def _run(path: str | None, ros_args: list[str], stop_signals: Collection[s
     executor, stopping = SingleThreadedExecutor(), threading.Event()
     executor.add_node(node)
     # Shutting the executor down from this thread would race with the callback that it is running.
-    stop_spinning = node.create_guard_condition(stopping.set)
+    wake = node.create_guard_condition(lambda: None)
 
     def spin() -> None:
         while not stopping.is_set():
-            executor.spin_once()
+            executor.spin_once(timeout_sec=2)  # so that stopping does not rest on one wake-up
 
     bridging, spinning = asyncio.create_task(bridge.run()), loop.run_in_executor(None, spin)
     for number in stop_signals:
@@ -74,7 +74,8 @@ async def _run(path: str | None, ros_args: list[str], stop_signals: Collection[s
     signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals)
 
     bridging.cancel()
-    stop_spinning.trigger()
+    stopping.set()
+    wake.trigger()
     await asyncio.wait([bridging, spinning])
     executor.shutdown()
     node.destroy_node()
