@@ -1,4 +1,4 @@
-"""Traces a network into fixed-shape streaming ONNX graphs."""
+"""Traces a network into streaming ONNX graphs."""
 
 import io
 import math

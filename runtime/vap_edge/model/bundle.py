@@ -61,7 +61,7 @@ class State(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Graph(msgspec.Struct, frozen=True, kw_only=True):
-    """One fixed-shape ONNX graph. Its inputs and outputs are float32 at every precision."""
+    """One ONNX graph. Its inputs and outputs are float32 at every precision."""
 
     file: FileName
     inputs: dict[str, Shape]
