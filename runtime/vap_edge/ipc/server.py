@@ -5,6 +5,7 @@ import os
 import resource
 import select
 import socket
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -55,6 +56,8 @@ class Server:
         self.turned_away = self.refused_lines = 0
         """Clients that were refused or disconnected, and lines that could not be used."""
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self._serving = threading.Lock()
+        self._serving.acquire()  # it is free only while `poll` waits
         self._poll = select.poll()
         self._poll.register(listener, select.POLLIN)
         self._poll.register(self._bell, select.POLLIN)
@@ -72,8 +75,23 @@ class Server:
         return any(client.wants_audio for client in self._clients.values())
 
     def wake(self) -> None:
-        """Make `poll` return. The only method that other threads may call."""
+        """From any thread: make `poll` return."""
         os.eventfd_write(self._bell, 1)
+
+    def send_if_idle(self, queue: Callable[[], None]) -> bool:
+        """From another thread, while `poll` waits: call `queue`, and send what it queues, with no wake-up.
+
+        False if that leaves anything for `poll` to do.
+        """
+        if not self._serving.acquire(blocking=False):
+            return False
+        try:
+            queue()
+            for client in self._clients.values():
+                client.flush()
+            return not any(client.backlogged or client.overflowed for client in self._clients.values())
+        finally:
+            self._serving.release()
 
     def broadcast(self, line: bytes, is_frame: bool = False, is_forecast: bool = False) -> None:
         """Queue a line for the next `poll` to send. A forecast is for all, but goes stale like a frame."""
@@ -106,7 +124,12 @@ class Server:
             if now >= self._accept_again:
                 self._accept_again = None
                 self._poll.register(self._listener, select.POLLIN)
-        for descriptor, events in self._poll.poll(timeout_s * 1000):
+        self._serving.release()
+        try:
+            ready = self._poll.poll(timeout_s * 1000)
+        finally:
+            self._serving.acquire()
+        for descriptor, events in ready:
             if descriptor == self._bell:
                 os.eventfd_read(self._bell)
             elif descriptor == self._listener.fileno():

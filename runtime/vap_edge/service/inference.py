@@ -1,11 +1,13 @@
-"""The inference thread, which alone touches the pipeline."""
+"""Giving the pipeline the ring's audio and the clients' requests, on one thread at a time."""
 
 import dataclasses
 import logging
+import math
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -29,6 +31,8 @@ MAX_WAITING_REQUESTS = 4096
 _LEVEL_WINDOW_S = 0.25
 # A sound server that comes back hands over all that it has held at once, which is more than the ring takes.
 _SETTLING_S = 3.0
+# After a step that outlasts its block, the capture thread only captures for this long, so as to miss nothing.
+_WARY_S = 30.0
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +71,12 @@ class Inference:
         self._advisories: list[Problem] = []
         self._gaps, self._refused_audio = Recurring(log), Recurring(log)
         self._captured = time.monotonic()
+        self._working = threading.Lock()
+        # Other programs can hold a GPU for any time, with no warning.
+        self._wary_until = math.inf if pipeline.backend == "tensorrt" else 0.0
         self.audio_wanted = False
         self.busy_since: float | None = None
-        """When the present piece of work began, or None while waiting for audio."""
+        """When the present piece of work began, or None while there is none."""
 
     @property
     def summary(self) -> Summary:
@@ -90,19 +97,45 @@ class Inference:
     def run(self, stop: threading.Event) -> None:
         """Until the audio ends or `stop` is set."""
         while not stop.is_set():
-            # Only those that are waiting now, so that a flood of requests can't starve the audio.
-            for _ in range(len(self._requests)):
-                self._apply(*self._requests.popleft())
-            self.busy_since = None
+            with self._working:
+                # Only those that are waiting now, so that a flood of requests can't starve the audio.
+                for _ in range(len(self._requests)):
+                    self.busy_since = time.monotonic()
+                    self._apply(*self._requests.popleft())
+                try:
+                    if self._step():
+                        continue
+                except EOFError:
+                    return
+            self._ring.wait()
+
+    def step_if_idle(self) -> None:
+        """On the capture thread: take one block there, which spares a wake-up. Any more are for `run`."""
+        ring, pipeline = self._ring, self._pipeline
+        if not ring.holds(pipeline.samples_needed):
+            return
+        idle = not self._requests and time.monotonic() > self._wary_until
+        if idle and self._working.acquire(blocking=False):
             try:
-                item = self._ring.read(self._pipeline.samples_needed)
-            except EOFError:
-                return
-            self.busy_since = time.monotonic()
-            if isinstance(item, Audio):
-                self._hear(item)
-            elif isinstance(item, Loss):
-                self._lose(item)
+                with suppress(EOFError):
+                    self._step()
+            finally:
+                self._working.release()
+        if ring.holds(pipeline.samples_needed):
+            ring.wake()
+
+    def _step(self) -> bool:
+        """Whether the ring had a block or a loss."""
+        self.busy_since = began = time.monotonic()
+        item = self._ring.read(self._pipeline.samples_needed)
+        if isinstance(item, Audio):
+            self._hear(item)
+        elif isinstance(item, Loss):
+            self._lose(item)
+        self.busy_since = None
+        if (now := time.monotonic()) - began > self._pipeline.manifest.block_s:
+            self._wary_until = max(self._wary_until, now + _WARY_S)
+        return item is not None
 
     def _emit(self, messages: list[TimedMessage], answer: tuple[Reply, Status | Error] | None = None) -> None:
         self._send_out(Batch(messages, self._captured, self.summary, answer))

@@ -1,4 +1,4 @@
-"""The main thread: it starts the other two, and carries their messages to the socket's clients."""
+"""The main thread: it starts the other two, and serves the socket's clients."""
 
 import dataclasses
 import socket
@@ -55,6 +55,7 @@ class Service:
         # A file waits for the model, and must give the events of `replay` on any machine.
         pace = None if isinstance(source, FileSource) else PaceWatch()
         self._inference = Inference(pipeline, self._ring, self._publish, microphone, tape, pace)
+        self._ring.after_write = self._inference.step_if_idle
         if tape:
             tape.on_time = self.stop
         self._supervisor = Supervisor(f"{pipeline.manifest.name} on {pipeline.backend}, from {source.name}")
@@ -68,7 +69,7 @@ class Service:
         self._finishing = False
         self._failures: list[Exception] = []
         self._outbox: deque[tuple[int, Batch]] = deque()
-        # As the inference thread has published them, and as clients have been told.
+        # As they have been published, and as clients have been told.
         self._published_seq = 0
         self._published_summary = self._summary = self._inference.summary
         self._frames_wanted = False
@@ -130,14 +131,15 @@ class Service:
         self._inference.audio_wanted = self._pipeline.config.socket.share_audio and self._server.wants_audio
 
     def _publish(self, batch: Batch) -> None:
-        """On the inference thread. Most hops give only a frame, which is not worth a wake-up if unwanted."""
+        """On whichever thread ran the pipeline. Most hops give only a frame, which may not be wanted."""
         seq = self._published_seq
         self._published_seq += len(batch.messages)
         wanted = any(self._frames_wanted or not isinstance(message, Frame) for message in batch.messages)
-        if wanted or batch.answer or batch.audio or batch.summary != self._published_summary:
-            self._published_summary = batch.summary
+        changed, self._published_summary = batch.summary != self._published_summary, batch.summary
+        if wanted or changed or batch.answer or batch.audio:
             self._outbox.append((seq, batch))
-            self._server.wake()
+            if changed or not self._server.send_if_idle(self._deliver):  # systemd may need to hear of it
+                self._server.wake()
         if self._metrics:
             self._metrics.observe(batch)
 

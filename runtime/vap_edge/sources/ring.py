@@ -1,6 +1,7 @@
-"""The fixed buffer between the capture thread and the inference thread."""
+"""The fixed buffer between capture and inference."""
 
 import threading
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,17 +30,24 @@ class Loss(NamedTuple):
 
 
 class Ring:
-    """One writer and one reader. Audio is dropped for all channels at once, and never unreported."""
+    """One writer, and one reader at a time. Audio is dropped for all channels at once, and never unreported."""
 
     def __init__(self, sample_rate: int, channels: int, capacity_s: float) -> None:
         self._rate = sample_rate
         self._data = np.zeros((round(capacity_s * sample_rate), channels), np.float32)
         self._out = np.zeros_like(self._data)
         self._changed = threading.Condition()
-        self._written = self._read = self._wanted = 0
+        self._news = threading.Event()
+        self._written = self._read = 0
         self._captured = 0.0
         self._loss: Loss | None = None
-        self._woken = self._closed = False
+        self._closed = False
+        self.after_write: Callable[[], None] = self.wake
+        """Called on the writer's thread, which may read at once instead of waking the reader."""
+
+    def holds(self, count: int) -> bool:
+        """Whether `read` would give audio or a loss."""
+        return self._written - self._read >= count or self._loss is not None
 
     def has_room(self, count: int) -> bool:
         return self._written - self._read + count <= len(self._data)
@@ -64,8 +72,7 @@ class Ring:
                 self._data[: len(samples) - head] = samples[head:]
             self._written += len(samples)
             self._captured = captured
-            if self._written - self._read >= self._wanted:
-                self._changed.notify()
+        self.after_write()
 
     def lose(self, seconds: float, problem: Problem | None = None, outrun: bool = False) -> None:
         """Mark a break in the audio. What is still unread from before it is lost too."""
@@ -76,23 +83,17 @@ class Ring:
                 earlier.seconds + unread_s + seconds, earlier.problem or problem, earlier.outrun or outrun
             )
             self._read = self._written
-            self._changed.notify()
+        self.wake()
 
     def read(self, count: int) -> Audio | Loss | None:
-        """Wait for exactly `count` samples, or a loss. None if woken first; EOFError at the end."""
+        """Exactly `count` samples, or a loss. None if there is neither yet; EOFError at the end."""
         with self._changed:
-            self._wanted = count
-            while not self._loss and self._written - self._read < count:
-                if self._closed:
-                    raise EOFError
-                if self._woken:
-                    break
-                self._changed.wait()
-            self._woken = False
             if self._loss:
                 loss, self._loss = self._loss, None
                 return loss
             if self._written - self._read < count:
+                if self._closed:
+                    raise EOFError
                 return None
             start = self._read % len(self._data)
             head = min(count, len(self._data) - start)
@@ -110,13 +111,16 @@ class Ring:
             recent = self._data.take(indices, axis=0, mode="wrap")
         return np.einsum("nc,nc->c", recent, recent) / len(recent)
 
+    def wait(self) -> None:
+        """Until `wake` has been called since the last wait."""
+        self._news.wait()
+        self._news.clear()
+
     def wake(self) -> None:
-        """Interrupt the reader, which has something else to do."""
-        with self._changed:
-            self._woken = True
-            self._changed.notify_all()
+        self._news.set()
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
+        self.wake()

@@ -4,12 +4,14 @@ import json
 import re
 import socket
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.commands import PATIENCE_S, wait_until
 from vap_edge.errors import VapEdgeError
 from vap_edge.ipc import paths
 from vap_edge.ipc.connection import Connection
@@ -70,6 +72,19 @@ def test_everyone_gets_hello_and_events_but_frames_only_on_request(rig):
     rig.server.broadcast(EVENT)
     assert rig.received(plain) == ["hello", "duck"]
     assert rig.received(keen) == ["hello", "frame", "duck"]
+
+
+def test_another_thread_sends_only_while_the_server_waits_and_leaves_it_a_slow_client(rig):
+    peer = rig.connect()
+    assert rig.received(peer) == ["hello"]
+    assert not rig.server.send_if_idle(pytest.fail)
+    with ThreadPoolExecutor(1) as thread:
+        waiting = thread.submit(rig.server.poll, PATIENCE_S)
+        wait_until(lambda: rig.server.send_if_idle(lambda: rig.server.broadcast(EVENT)))
+        assert (peer.recv(99), waiting.done()) == (EVENT, False)
+        assert not rig.server.send_if_idle(lambda: rig.server.broadcast(EVENT * 100_000))
+        rig.server.wake()
+    assert rig.received(peer) == ["duck"] * 100_000
 
 
 def test_a_malformed_line_costs_only_its_sender_an_error(rig):

@@ -1,8 +1,13 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
+from tests.support.speech import one_turn
 from vap_edge import Pipeline
+from vap_edge.requests import GetStatus
 from vap_edge.service import inference
 from vap_edge.service.inference import Inference
 from vap_edge.service.pace import PaceWatch
@@ -74,3 +79,54 @@ def test_the_backlog_of_a_device_that_comes_back_is_not_blamed_on_the_model(toy_
         )
         thread.run(threading.Event())
     assert [message.code for message in told if message.type == "fault"] == ["device_stalled"]
+
+
+@pytest.fixture
+def rig(toy_model, monkeypatch):
+    """Each step takes `step_s` of a simulated clock. The test's thread is the capture thread."""
+    rig = SimpleNamespace(ring=Ring(16_000, 1, 1.0), told=[], now=1.0, step_s=0.001)
+    monkeypatch.setattr(inference, "time", SimpleNamespace(monotonic=lambda: rig.now))
+
+    def publish(batch):
+        rig.told += batch.messages
+        rig.now += rig.step_s
+
+    with Pipeline(toy_model) as pipeline:
+        rig.inference = Inference(pipeline, rig.ring, publish)
+        rig.ring.after_write = rig.inference.step_if_idle
+        yield rig
+
+
+def frames_after(rig, *counts):
+    for count in counts:
+        rig.ring.write(np.zeros((count, 1), np.float32), 0.0)
+    return len(rig.told)
+
+
+def test_the_capture_thread_takes_each_block_itself_but_no_backlog_and_none_ahead_of_a_request(rig):
+    assert [frames_after(rig, count) for count in (320, 320, 640, 3 * 640)] == [0, 1, 2, 3]
+    rig.ring.wait()  # the inference thread has been called for the rest
+    rig.inference.submit(GetStatus(), None)
+    assert frames_after(rig, 640) == 3
+
+
+def test_after_a_slow_step_the_capture_thread_only_captures_for_a_while(rig):
+    rig.step_s = 0.05
+    assert frames_after(rig, 640, 640, 640) == 1
+    rig.now += 31
+    assert frames_after(rig, 640) == 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_messages_are_the_same_whichever_thread_takes_each_block(rig, toy_model, seed):
+    rng, audio = np.random.default_rng(seed), one_turn()[:, None]
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(rig.inference.run, threading.Event())
+        for piece in np.split(audio, np.sort(rng.integers(0, len(audio), 100))):
+            rig.ring.write(piece, 0.0, wait=True)
+            if rng.random() < 0.2:
+                rig.inference.submit(GetStatus(), None)
+        rig.ring.close()
+        running.result()
+    with Pipeline(toy_model) as pipeline:
+        assert rig.told == pipeline.push(audio)

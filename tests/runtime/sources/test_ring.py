@@ -15,6 +15,12 @@ def counting(start, count):
     return np.stack([column, -column], axis=1)
 
 
+def next_of(ring, count):
+    while (item := ring.read(count)) is None:
+        ring.wait()
+    return item
+
+
 @given(st.lists(st.tuples(st.integers(1, 130), st.integers(1, 60)), max_size=30))
 def test_every_sample_is_either_read_in_order_or_reported_lost(rounds):
     ring = Ring(RATE, 2, 1.0)
@@ -22,7 +28,6 @@ def test_every_sample_is_either_read_in_order_or_reported_lost(rounds):
     for write, read in rounds:
         ring.write(counting(written, write), (written + write) / RATE)
         written += write
-        ring.wake()
         item = ring.read(read)
         if isinstance(item, Loss):
             position += round(item.seconds * RATE)
@@ -53,6 +58,6 @@ def test_a_writer_that_waits_loses_nothing():
 
     threading.Thread(target=write, daemon=True).start()
     for start in range(0, 7000, 20):
-        assert np.array_equal(ring.read(20).samples, counting(start, 20))
+        assert np.array_equal(next_of(ring, 20).samples, counting(start, 20))
     with pytest.raises(EOFError):
-        ring.read(20)
+        next_of(ring, 20)

@@ -39,6 +39,8 @@ def recorded(path, model, happenings, max_bytes=10**8):
         def wake(self):
             pass
 
+        wait = wake
+
         def read(self, count):
             happening = next(script, None)
             if happening is None:
