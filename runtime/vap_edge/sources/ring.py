@@ -30,7 +30,7 @@ class Loss(NamedTuple):
 
 
 class Ring:
-    """One writer, and one reader at a time. Audio is dropped for all channels at once, and never unreported."""
+    """One writer, and one reader at a time. Audio is dropped for all channels at once, and reported."""
 
     def __init__(self, sample_rate: int, channels: int, capacity_s: float) -> None:
         self._rate = sample_rate
