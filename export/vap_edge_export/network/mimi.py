@@ -142,7 +142,7 @@ class MimiEncoder(Encoder):
     """Gives the same logits as `LiteEncoder`, for the user alone."""
 
     channels = (0,)
-    max_blocks = 8  # with more, one run could outlast a hop
+    max_blocks = 6  # with more, a step could outlast a hop on a processor without VNNI
 
     def __init__(self, mimi: Mimi) -> None:
         super().__init__()
