@@ -19,7 +19,7 @@ static long allow_cpuid(int allowed) { return syscall(SYS_arch_prctl, ARCH_SET_C
 static void answer(int number, siginfo_t *about, void *context) {
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     if (about->si_code != SI_KERNEL || memcmp((void *)registers[REG_RIP], CPUID, sizeof CPUID)) {
-        signal(number, SIG_DFL); /* a real fault, which will now come again */
+        sysv_signal(number, SIG_DFL); /* a real fault, which will now come again */
         return;
     }
     unsigned leaf = registers[REG_RAX], part = registers[REG_RCX], a, b, c, d;
@@ -33,6 +33,11 @@ static void answer(int number, siginfo_t *about, void *context) {
     if (leaf == 7 && part == 1) a = d = 0; /* AVX-VNNI and its successors */
     registers[REG_RAX] = a, registers[REG_RBX] = b, registers[REG_RCX] = c, registers[REG_RDX] = d;
     registers[REG_RIP] += sizeof CPUID;
+}
+
+/* pygame, which MaAI imports, would take SIGSEGV from us. */
+sighandler_t signal(int number, sighandler_t handler) {
+    return number == SIGSEGV ? SIG_DFL : ssignal(number, handler);
 }
 
 __attribute__((constructor)) static void start(void) {
