@@ -59,7 +59,8 @@ class RestingProjector(Projector):
             refiner.reset()
         self._last: Projection | None = None
         self._unpredicted = 0  # how many of the backlog's newest hops the predictor has missed too
-        self._predicted_silence = self._long_silence + self._context
+        self._predicted_silence = self._long_silence
+        self._hops_to_forget = 0  # until the last voice, or change of noise, has left the predictor's memory
 
     def close(self) -> None:
         super().close()
@@ -70,8 +71,7 @@ class RestingProjector(Projector):
         user.listen(audio[0])
         agent.listen(audio[1])
         if last and self._nobody_is_there():
-            # Nothing is skipped until the predictor has had the time to forget the last voice.
-            if self._predicted_silence < self._context and self._backlog.full:
+            if self._hops_to_forget > 0 and self._backlog.full:  # so none may be skipped yet
                 self._catch_up()
             return self._put_off(audio, last)
         if last and len(self._backlog) < self._coast and self._one_speaks_on(last):
@@ -89,11 +89,16 @@ class RestingProjector(Projector):
             user.told(self._last.vad[0], audio[0])
             agent.told(self._last.vad[1], audio[1])
         self._predicted_silence = self._predicted_silence + 1 if user.silent_hops and agent.silent_hops else 0
+        changed = self._steady_hops <= (1 if last else 0)  # a stream's first hop is no change
+        self._hops_to_forget = self._context if changed else self._hops_to_forget - 1
         return self._last
 
+    @property
+    def _steady_hops(self) -> int:
+        return min(self._user.steady_hops, self._agent.steady_hops)
+
     def _nobody_is_there(self) -> bool:
-        steady = min(self._user.steady_hops, self._agent.steady_hops) > _STEADY_HOPS_TO_REST
-        return steady and self._predicted_silence >= self._long_silence
+        return self._steady_hops > _STEADY_HOPS_TO_REST and self._predicted_silence >= self._long_silence
 
     def _one_speaks_on(self, last: Projection) -> bool:
         user, agent = self._user, self._agent
@@ -104,7 +109,7 @@ class RestingProjector(Projector):
 
     def _pause_goes_on(self) -> bool:
         """The encoders can wait, since their features hardly change. The predictor counts the time."""
-        steady = min(self._user.steady_hops, self._agent.steady_hops) > _STEADY_HOPS_TO_COAST
+        steady = self._steady_hops > _STEADY_HOPS_TO_COAST
         return steady and not self._unpredicted and len(self._backlog) < _PAUSE_COASTS_LONGER * self._coast
 
     def _put_off(self, audio: NDArray[np.float32], last: Projection) -> Projection:
@@ -119,6 +124,7 @@ class RestingProjector(Projector):
             if len(backlog) < self._unpredicted:
                 self._parts.predict()
                 self._predicted_silence += 1
+                self._hops_to_forget -= 1
         self._unpredicted = 0
 
     def _encode(self, audio: NDArray[np.float32]) -> None:

@@ -112,6 +112,16 @@ def test_a_repeated_frame_is_never_older_than_coast_s_while_somebody_speaks():
     assert max(repeats) == 1 + round(0.2 / 0.04)
 
 
+def test_a_noise_that_ended_long_ago_leaves_no_trace():
+    def shifts(before):
+        with Pipeline() as pipeline:
+            pipeline.push(before)
+            messages = pipeline.push(placed(24, (20, TURN)))
+        return [m.shift for m in messages if m.type == "frame"][-100:]
+
+    np.testing.assert_allclose(shifts(room(20, level_db=-50)), shifts(placed(20)), atol=1e-5)
+
+
 def test_the_agents_flag_wakes_the_model():
     with Pipeline() as pipeline:
         pipeline.push(room(2))
